@@ -13,13 +13,14 @@ from tempfile import mkdtemp
 import click
 
 from callsheet.cli.commands import place_arguments
-from callsheet.cli.output import harmless, note, one_line
-from callsheet.cli.wording import short_id
+from callsheet.cli.output import note
+from callsheet.core.controls import harmless, one_line
 from callsheet.core.errors import UsageError
 from callsheet.core.paths import PACK_ROOT, root_of
 from callsheet.host.approvals import Approval
 from callsheet.host.host import Host
 from callsheet.host.runs import Run
+from callsheet.host.wording import short_id
 from callsheet.workspace.diffs import diff_of
 from callsheet.workspace.files import Workspace
 

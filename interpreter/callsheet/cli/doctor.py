@@ -3,7 +3,8 @@
 import click
 
 from callsheet.cli.commands import EXIT_STATUS, command, json_option, open_host
-from callsheet.cli.output import harmless, write_json, write_line
+from callsheet.cli.output import write_json, write_line
+from callsheet.core.controls import harmless
 
 
 @command("doctor", "doctor --model openai/NAME --json")

@@ -9,8 +9,9 @@ import click
 import callsheet
 from callsheet.cli.commands import command
 from callsheet.cli.importing import warn_of_preset
-from callsheet.cli.output import one_line, write_json, write_line
+from callsheet.cli.output import write_json, write_line
 from callsheet.cli.running import run, take_generation
+from callsheet.core.controls import one_line
 from callsheet.core.errors import UsageError
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ import msgspec
 from callsheet.cli.asking import ask, can_ask, commands_for, explain
 from callsheet.cli.commands import EXIT_STATUS
 from callsheet.cli.output import note, write_json, write_prose
-from callsheet.cli.wording import error_line, origin_line, progress_line, short_id, summary_line
 from callsheet.core.errors import CallsheetError, Failure
 from callsheet.core.events import Event
 from callsheet.core.facts import RunForked
@@ -18,6 +17,7 @@ from callsheet.core.records import JsonObject
 from callsheet.host.host import Host
 from callsheet.host.reports import Report
 from callsheet.host.runs import Run, RunResult
+from callsheet.host.wording import error_line, origin_line, progress_line, short_id, summary_line
 
 
 async def follow(host: Host, run: Run, as_json: bool, past: Sequence[Event] = ()) -> int:

@@ -3,8 +3,9 @@
 import click
 
 from callsheet.cli.commands import command, examples_text, json_option, open_host, place_options
-from callsheet.cli.output import counted, note, write_json, write_line
+from callsheet.cli.output import note, write_json, write_line
 from callsheet.core.errors import UsageError
+from callsheet.core.spelling import counted
 
 _IMPORT_EXAMPLE = "chats import Seraphina.jsonl --as evening"
 _EXPORT_EXAMPLE = "chats export evening > evening.jsonl"

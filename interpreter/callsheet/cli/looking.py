@@ -9,7 +9,8 @@ import click
 import msgspec
 
 from callsheet.cli.commands import command, json_option, open_host
-from callsheet.cli.output import note, one_line, write, write_json, write_line, write_prose
+from callsheet.cli.output import note, write, write_json, write_line, write_prose
+from callsheet.core.controls import one_line
 from callsheet.core.errors import ToolError, UsageError
 from callsheet.core.spelling import suggest
 
@@ -33,7 +34,7 @@ async def runs(limit: int | None, whole: bool, as_json: bool) -> None:
         note("There are no runs yet. Try `callsheet demo`.")
     else:
         from callsheet.cli.tables import cell, status_cell, table, write_table
-        from callsheet.cli.wording import short_id
+        from callsheet.host.wording import short_id
 
         parents = ["parent"] if any(run.parent for run in found) else []
         rows = (
@@ -58,8 +59,8 @@ async def show(run: str, as_json: bool) -> None:
     """
     from callsheet.cli.asking import explain
     from callsheet.cli.tables import node_table, write_table
-    from callsheet.cli.wording import bill, error_line
     from callsheet.host.runs import ForkUsage
+    from callsheet.host.wording import bill, error_line
 
     async with open_host() as host:
         info = await host.find(run)

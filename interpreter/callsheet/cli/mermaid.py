@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from callsheet.cli.output import one_line
 from callsheet.cli.plan_tree import calls_text, kind_text, value_text
+from callsheet.core.controls import one_line
 from callsheet.host.explaining import ExplainedNode, Explanation
 
 _SHAPES = {"model": '["{}"]', "tool": '[["{}"]]', "set": '[/"{}"/]'}

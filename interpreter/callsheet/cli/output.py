@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from callsheet.core.controls import CONTROLS
+from callsheet.core.controls import harmless
 from callsheet.core.errors import CallsheetError, UsageError
 
 _READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows reports a closed pipe as the second.
@@ -20,16 +20,6 @@ def prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-
-
-def harmless(text: str) -> str:
-    """Control characters are spelt as JSON spells them, so that JSON keeps its meaning."""
-    lines = text.replace("\r\n", "\n")
-    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", lines)
-
-
-def one_line(text: str) -> str:
-    return harmless(" ".join(text.split()))
 
 
 def write(text: str) -> None:
@@ -70,10 +60,6 @@ def create_file(path: Path, text: str) -> None:
 
 def note(text: str = "") -> None:
     _send(sys.stderr, harmless(text) + "\n")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _send(stream: TextIO, text: str) -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from rich.table import Column, Table
 from rich.text import Text
 
-from callsheet.cli.output import harmless, one_line
 from callsheet.cli.tables import cell, table
+from callsheet.core.controls import harmless, one_line
 from callsheet.core.records import Json
 from callsheet.host.explaining import Case, Cases, ExplainedNode, Explanation, RoleModel
 from callsheet.host.origins import Origin, Setting

@@ -8,11 +8,12 @@ from typing import Any
 from callsheet.cli.commands import EXIT_STATUS, WRONG_CALL
 from callsheet.cli.following import follow
 from callsheet.cli.line_editor import open_keyboard
-from callsheet.cli.output import counted, harmless, note, one_line, write_json, write_prose
+from callsheet.cli.output import note, write_json, write_prose
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.chat import ChatMessage, GenerationType
+from callsheet.core.controls import harmless, one_line
 from callsheet.core.errors import CallsheetError, UsageError
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import counted, suggest
 from callsheet.engine.fields import recall
 from callsheet.host.host import Host
 

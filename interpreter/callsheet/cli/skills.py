@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from callsheet.cli.commands import command, examples_text, json_option, open_host, place_options
-from callsheet.cli.output import counted, note, one_line, write_json, write_line
+from callsheet.cli.output import note, write_json, write_line
+from callsheet.core.controls import one_line
+from callsheet.core.spelling import counted
 
 if TYPE_CHECKING:
     from callsheet.core.skills import Skill

@@ -7,9 +7,10 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from callsheet.cli.output import one_line, write_line
-from callsheet.cli.wording import duration, money, row_notes, status_word
+from callsheet.cli.output import write_line
+from callsheet.core.controls import one_line
 from callsheet.host.reports import Row
+from callsheet.host.wording import duration, money, row_notes, status_word
 
 _LOOKS = {
     "running": ("•", "cyan"),

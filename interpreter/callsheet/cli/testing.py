@@ -7,7 +7,9 @@ import click
 
 import callsheet
 from callsheet.cli.commands import EXIT_STATUS, command, json_option, open_host
-from callsheet.cli.output import counted, create_file, harmless, note, write, write_json, write_line
+from callsheet.cli.output import create_file, note, write, write_json, write_line
+from callsheet.core.controls import harmless
+from callsheet.core.spelling import counted
 
 if TYPE_CHECKING:
     from callsheet.host.testing.results import Verdict

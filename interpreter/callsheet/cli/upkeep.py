@@ -9,7 +9,9 @@ import click
 import msgspec
 
 from callsheet.cli.commands import command, json_option, open_host
-from callsheet.cli.output import counted, harmless, note, write, write_json, write_line
+from callsheet.cli.output import note, write, write_json, write_line
+from callsheet.core.controls import harmless
+from callsheet.core.spelling import counted
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 

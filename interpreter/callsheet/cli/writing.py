@@ -9,10 +9,11 @@ import callsheet
 from callsheet.cli.commands import EXIT_STATUS, command
 from callsheet.cli.explaining import explain
 from callsheet.cli.importing import import_
-from callsheet.cli.output import counted, note, write
+from callsheet.cli.output import note, write
 from callsheet.cli.starting import init
 from callsheet.cli.testing import test
 from callsheet.core.errors import UsageError
+from callsheet.core.spelling import counted
 
 
 @command("lint my-pack scene.yaml", "lint . --format github")

@@ -39,3 +39,7 @@ def _edits(one: str, other: str, limit: int) -> int:
     if one[:2] == other[1::-1]:
         rests.append((one[2:], other[2:]))
     return 1 + min(_edits(*rest, limit - 1) for rest in rests)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,9 +1,10 @@
 """Runs and their events, as single lines of plain text."""
 
-from callsheet.cli.output import counted, one_line
 from callsheet.core import facts
+from callsheet.core.controls import one_line
 from callsheet.core.errors import Failure
 from callsheet.core.events import Event
+from callsheet.core.spelling import counted
 from callsheet.host.reports import Row, remark
 from callsheet.host.runs import ForkUsage, RunResult, RunUsage
 
