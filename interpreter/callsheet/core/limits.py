@@ -87,3 +87,9 @@ PREVIEW_EVENTS = 200_000
 """Of the nodes that come before one whose prompt is to be shown."""
 SUMMARIES = 6
 """Of old messages, in one history. What came before them is left out."""
+REQUEST_BYTES = 64_000_000
+REQUEST_DEPTH = 64
+REQUEST_MARKS = 4_000_000
+"""Quotes, commas and brackets in one request's JSON."""
+SERVER_RUNS = 1_000
+"""Under way at once. One that waits for a person does not count."""
