@@ -34,7 +34,7 @@ def consult(state: RunState, at: Execution, expression: str) -> Fact:
 
 async def look_up(state: RunState, intent: facts.CacheConsulted, memos: MemoReader) -> list[Fact]:
     key = intent.node_id
-    if (memo := await memos.first(state.created.workspace_id, [intent.key])) is None:
+    if (memo := await memos.first(state.created.workspace_id, _scoped(state, intent.key))) is None:
         return [facts.CacheMissed(key)]
     entry = msgspec.convert(memo.value, _Entry)
     writes = (facts.WorkspaceFileWritten(key, *write) for write in entry.writes)
@@ -54,7 +54,13 @@ def cache_entry(state: RunState, at: Execution) -> Memo:
             entry.writes.append((path, "replace", text))
         else:
             entry.writes.append((path, "append", text.removeprefix(before or "")))
-    return Memo(at.cache_key, entry)
+    return Memo(_scoped(state, at.cache_key)[0], entry)
+
+
+def _scoped(state: RunState, key: str) -> list[str]:
+    """Threads share one workspace, where a stored chat has its own."""
+    thread = state.created.thread
+    return [f"{key}:{scope}" for scope in thread.cache_scopes] if thread else [key]
 
 
 def definitions(state: RunState, top: Node) -> Iterator[object]:

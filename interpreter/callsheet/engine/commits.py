@@ -79,10 +79,13 @@ async def save(state: RunState, intent: CommitRequested, chats: ChatStore) -> li
 def promoted_memory(state: RunState) -> list[Memo]:
     """What a completed run hands on: to its own reply, or else to the one it started from."""
     chat, before = state.created.chat, state.created.memory
-    if chat is None or not (state.saves and state.plan.plan.commit):
+    if not (state.remembers and state.plan.plan.commit):
         return []
     memory = remember(state.plan.state_fields, before, state.values)
     memory = replace(memory, files=state.workspace.under(PERSIST_ROOT), variables=state.variables)
+    if thread := state.created.thread:
+        return [Memo(memory_key(thread.mark.reply_id), memory)] if state.commits else []
+    assert chat
     if state.commits and (message_id := state.commits[-1].message_id) is not None:
         # Even if empty: a background run's notes on this reply must not reach its swipes.
         return [Memo(memory_key(message_id), memory)]

@@ -80,7 +80,7 @@ class Effects:
             conversation.profile.sampling.parameters,
             at.node.returns,
             conversation.cache_points,
-            self._state.created.workspace_id if self._state.created.chat else "",
+            _prompt_cache_key(self._state.created),
         )
         try:
             channel = await self._channel(conversation, key)
@@ -107,3 +107,9 @@ class Effects:
         for conversation in [each for each in self._channels if each not in keep]:
             if channel := self._channels.pop(conversation, None):
                 await channel.aclose()
+
+
+def _prompt_cache_key(created: facts.RunCreated) -> str:
+    if created.thread:
+        return created.thread.mark.opening
+    return created.workspace_id if created.chat else ""

@@ -189,6 +189,7 @@ class RunState:
         self.seq = 1
         self.started = self.time = time
         self.saves = created.chat is not None and created.scene.may_save
+        self.is_fork = False
         placement = _PLACEMENTS.get(created.scene.generation_type, "append")
         self.destination = (
             Destination(created.chat.info.cursor, placement) if created.chat else None
@@ -209,6 +210,7 @@ class RunState:
         self.checkpoints = 0
         self.is_committing = False
         self.commits: list[Commit] = []
+        self.is_reply_final = False
         self.writers: dict[str, str] = {}
         """By path, the role of the model that last wrote there."""
         self.cached: list[Memo] = []
@@ -247,6 +249,12 @@ class RunState:
         self.root.charge_to(self.profile_accounts[plan.profile_id], 0.0)
         self.root.charge_to(self.plan_accounts[plan.main], 0.0)
         self.active = {"": self.root}
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it leaves anything for later runs. No client is given a fork's reply."""
+        in_thread = self.created.thread is not None and not self.is_fork
+        return self.saves or (in_thread and self.created.scene.may_save)
 
     @property
     def is_priced(self) -> bool:

@@ -18,6 +18,7 @@ from callsheet.engine.groups import advance_group, advance_sub_plan
 from callsheet.engine.model_nodes import advance_model_node
 from callsheet.engine.scopes import scope_of
 from callsheet.engine.state import Execution, RunState
+from callsheet.engine.threads import announce_final
 from callsheet.expressions import render_value
 
 
@@ -25,7 +26,11 @@ def step(state: RunState) -> list[Fact]:
     # While a reply is being saved nothing else moves, so nothing can end the run around it.
     if state.status != "running" or state.is_committing:
         return []
-    if decided := commit_inherited(state) or _step_within(state, state.root):
+    if (
+        decided := commit_inherited(state)
+        or announce_final(state)
+        or _step_within(state, state.root)
+    ):
         return decided
     is_busy = any(at.request or at.intent or at.model_error for at in state.active.values())
     return [] if is_busy else [facts.StatusChanged("waiting")]
@@ -70,7 +75,7 @@ def _before_work(state: RunState, at: Execution) -> list[Fact]:
         raise CallsheetError("approval.rejected", message, fixer="user")
     if node.approval_required and not at.approved:
         return [facts.PlanNodeAwaitingApproval(at.key)]
-    if node.cache_key is not None and at.cache_key is None and state.saves:
+    if node.cache_key is not None and at.cache_key is None and state.remembers:
         return [consult(state, at, node.cache_key)]
     if at.reused:
         done = facts.PlanNodeCompleted(at.key, at.place.results.get(node.id))

@@ -17,6 +17,7 @@ from callsheet.engine.sizes import event_bytes
 from callsheet.host.cast import Cast
 from callsheet.host.lore import scan_depth, with_lore
 from callsheet.host.macros import seeded, with_variables
+from callsheet.host.recognition import Recogniser
 from callsheet.host.requests import RunOptions, generation_of, inputs_for
 from callsheet.host.scenes import scene_in_chat, scene_without_chat
 from callsheet.host.services import Services
@@ -31,11 +32,20 @@ async def freeze(
     inputs = inputs_for(plan, options.get("inputs") or {})
     cast, own_skills = Cast(plan, options), pack_skills(plan)
     models = await bind_roles(services, plan)
-    if (name := options.get("chat")) is None:
+    chat, thread, warnings = None, None, []
+    if options.get("recognise"):
+        chat_id = options.get("chat_id") or ""
+        workspace = workspace_id("thread", chat_id)
+        recogniser = Recogniser(services.store, workspace, is_one_chat=bool(chat_id))
+        found = await recogniser.recognise(scene_without_chat(cast.scene, options), run_id)
+        thread, memory, warnings = found.thread, found.memory, found.warnings
+        scene = seeded(found.scene, run_id, thread.mark.opening)
+    elif (name := options.get("chat")) is None:
+        workspace, memory = workspace_id("none", run_id), Memory()
         scene = scene_without_chat(seeded(cast.scene, run_id), options)
-        chat, memory = None, Memory()
     else:
         info = await services.chats.open(name)
+        workspace = info.workspace_id
         may_greet = cast.scene.card is not None and info.length == 0
         may_write = plan.must_commit or may_greet or options.get("message") is not None
         if may_write and generation_of(options) not in UNSAVED:
@@ -58,7 +68,7 @@ async def freeze(
     created = RunCreated(
         plan_id=plan.main,
         profile_id=plan.profile_id,
-        workspace_id=chat.info.workspace_id if chat else workspace_id("none", run_id),
+        workspace_id=workspace,
         chat=chat,
         inputs=inputs,
         models=models,
@@ -71,23 +81,18 @@ async def freeze(
         state=state,
         plan=plan.journal_text,
         shorthand=services.shorthand,
+        thread=thread,
     )
     event_bytes(created, "The run's plan, inputs, history, lore and memory", error=UsageError)
     if chat and scene.may_save:
         await cast.remember(services.store.memos, created.workspace_id)
-    return created, [*cast.warnings, *resets]
+    return created, [*cast.warnings, *warnings, *resets]
 
 
 async def require_settled(services: Services, name: str, workspace: str) -> None:
     """A halted run keeps no chat from going on, unless the next turn would miss its state."""
     for run in await services.store.runs.halted_in(workspace, after=CommitRequested):
-        remedy = "Approve, reject" if run.status == "waiting" else "Resume"
-        raise UsageError(
-            "chat.busy",
-            f"The last reply in {name!r} comes from {run.run_id}, which is {run.status}, and has "
-            f"not handed its state on. {remedy} or cancel that run first.",
-            details={"runId": run.run_id},
-        )
+        raise run.unsettled(f"The last reply in {name!r}")
 
 
 async def bind_roles(

@@ -1,13 +1,14 @@
 """The `Host`: it starts runs, and answers questions about them."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.events import Event
+from callsheet.core.facts import ENDED, status_after
 from callsheet.core.ports import ChatStore, Command
 from callsheet.core.records import JsonObject
 from callsheet.engine.approvals import checked_edits
@@ -27,6 +28,8 @@ from callsheet.host.upkeep import Upkeep
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
 from callsheet.tools import BUILTIN_TOOLS
+
+_HALTED_SECONDS = 0.1
 
 
 class Host(Upkeep, ChatKeeping):
@@ -146,6 +149,18 @@ class Host(Upkeep, ChatKeeping):
 
     async def events(self, run: str, after: int = 0, limit: int | None = None) -> list[Event]:
         return await self._store.runs.events((await self.find(run)).run_id, after, limit)
+
+    async def follow(self, run: str, after: int = 0, deltas: bool = False) -> AsyncIterator[Event]:
+        """As `Run.events`, but through every wait and change of process, until the run ends."""
+        run_id = (await self.find(run)).run_id
+        while True:
+            has_ended = (await self.find(run_id)).status in ENDED
+            async for event in self._launcher.handle(run_id).events(after, deltas):
+                after, has_ended = event.seq, has_ended or status_after(event.fact) in ENDED
+                yield event
+            if has_ended:
+                return
+            await asyncio.sleep(_HALTED_SECONDS)
 
     async def result(self, run: str) -> RunResult:
         """How the run stands now."""

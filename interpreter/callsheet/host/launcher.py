@@ -45,8 +45,7 @@ class Launcher:
     async def resume(self, run_id: str) -> Run:
         """A run that has been retried stands for its latest retry."""
         runs = self._services.store.runs
-        while retry := await runs.retry_of(run_id):
-            run_id = retry
+        run_id = await runs.latest_retry(run_id)
         if (await runs.find(run_id)).status in RETRIED:
             try:
                 return await self.fork(run_id, None)
@@ -77,7 +76,7 @@ class Launcher:
                 await services.gateway_for(created.shorthand).prepare(model)
         earlier = self.live.get(run_id)
         if (log := await runs.steer(run_id, command)) is None:
-            return self.live.get(run_id) or StoredRun(run_id, runs, self._cancel)
+            return self.handle(run_id)
         async with AsyncExitStack() as held:
             held.callback(runs.release, log)
             if earlier:
@@ -88,6 +87,9 @@ class Launcher:
             journal = Journal(log, replay(events), events)
             journal.record(resumption(journal.state, services.denied_tools if goes_on else ()))
             return self._launch(journal, held.pop_all())
+
+    def handle(self, run_id: str) -> Run:
+        return self.live.get(run_id) or StoredRun(run_id, self._services.store.runs, self._cancel)
 
     async def _cancel(self, state: RunState) -> RunResult:
         return await (await self.steer(state, Command("cancel"))).result()

@@ -21,6 +21,13 @@ _ENDINGS = {
     facts.PlanNodeStopped.type: "stopped",
     facts.PlanNodeSkipped.type: "skipped",
 }
+_PASSED_OVER = {
+    "unrecognised": "no state was found for the last reply: it or the turn before it was edited "
+    "or cut off, or another model wrote it",
+    "ambiguous": "the last reply was also given in another chat that began the same way, with "
+    "another state (an X-Chat-Id header tells such chats apart)",
+    "unfinished": "the run that wrote the last reply did not complete",
+}
 _TAIL_CHARS = 1000
 
 
@@ -220,6 +227,9 @@ def remark(fact: Fact) -> str:
             return "the reply was taken back"
         case facts.FeatureIgnored():
             return f"{fact.file}: {fact.reason}"
+        case facts.ReplyPassedOver():
+            start = "an earlier reply's state" if fact.has_state else "the plan's first state"
+            return f"{_PASSED_OVER[fact.reason]}, so this turn starts from {start}"
         case facts.StateFieldReset():
             return f"state.{fact.field} is back at its default: {fact.reason}"
     return ""

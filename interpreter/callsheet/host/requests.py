@@ -22,6 +22,10 @@ class RunOptions(TypedDict, total=False):
     """The user's message. It is saved when the run starts, so a failed run does not lose it."""
     messages: Sequence[Mapping[str, Any]] | None
     """A finished prompt of `{role, content}` items, in place of a chat."""
+    recognise: bool
+    """Find earlier runs' replies in `messages`, and go on from the latest one's state."""
+    chat_id: str | None
+    """The client's own name for that chat. Only replies given under it are recognised."""
     swipe: bool
     """Write another version of the chat's last reply: short for `generation="swipe"`."""
     generation: GenerationType | None
@@ -43,18 +47,23 @@ def check_options(options: RunOptions) -> None:
     for name in options.keys() - RunOptions.__optional_keys__:
         raise _wrong(f"A run has no option `{name}`.{_hint(name, RunOptions.__optional_keys__)}")
     chat, message = options.get("chat"), options.get("message")
-    for name, text in (("chat", chat), ("message", message), ("user", options.get("user"))):
-        if text is not None:
+    for name in ("chat", "message", "user", "chat_id"):
+        if (text := options.get(name)) is not None:
             check_text(name, text)
     if (persona := options.get("persona")) is not None:
         check_text("persona", persona, may_be_empty=True)
     if options.get("messages") is not None and (chat is not None or message is not None):
         raise _wrong("`messages` is a whole prompt, so it cannot go with a chat or a message.")
+    if options.get("recognise") and options.get("messages") is None:
+        raise _wrong("`recognise` looks for replies in `messages`, and there are none.")
+    if options.get("chat_id") is not None and not options.get("recognise"):
+        raise _wrong("`chat_id` goes with `messages` and `recognise`. A stored chat is `chat`.")
     if (kind := generation_of(options)) not in (kinds := get_args(GenerationType)):
         raise _wrong(f"`generation` must be one of {', '.join(kinds)}.{_hint(str(kind), kinds)}")
     if options.get("swipe") and kind != "swipe":
         raise _wrong(f"A run cannot be both a swipe and `{kind}`.")
-    if kind in REWRITING and (chat is None or message is not None):
+    has_history = chat is not None or options.get("messages") is not None
+    if kind in REWRITING and (not has_history or message is not None):
         raise _wrong(f"A {kind} rewrites a chat's last reply: name the chat, and give no message.")
 
 

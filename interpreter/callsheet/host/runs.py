@@ -85,6 +85,10 @@ class Run(ABC):
         """Wait for the run to end, or to need a person. Giving up the wait leaves it running."""
 
     @abstractmethod
+    async def reply(self) -> str | None:
+        """The reply as it stands, without waiting for the run."""
+
+    @abstractmethod
     async def cancel(self) -> RunResult:
         """Stop the run. A reply that is already committed stays."""
 
@@ -112,6 +116,9 @@ class LiveRun(Run):
     async def result(self) -> RunResult:
         return await asyncio.shield(self._task)
 
+    async def reply(self) -> str | None:
+        return reply_of(self.state)
+
     async def cancel(self) -> RunResult:
         self._driver.cancel()
         if (result := await self.result()).status != "waiting":
@@ -133,6 +140,9 @@ class StoredRun(Run):
     async def result(self) -> RunResult:
         await self._runs.wait_for(self.id)
         return await standing(self._runs, self.id)
+
+    async def reply(self) -> str | None:
+        return (await standing(self._runs, self.id)).reply
 
     async def cancel(self) -> RunResult:
         return await self._cancel(replay(await self._runs.events(self.id)))

@@ -1,12 +1,16 @@
 """Values that outlive their run, kept by key in a chat's workspace."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import msgspec
 
 from callsheet.core.ports import Memo
 from callsheet.store.database import Database, Transaction
 from callsheet.store.texts import pack, unpack
+
+T = TypeVar("T")
+_PAST_ANY_KEY = "\U0010ffff"
 
 
 class Memos:
@@ -28,7 +32,17 @@ class Memos:
     async def any_after(self, workspace_id: str, prefix: str) -> bool:
         """Whether some key begins with the prefix and goes on."""
         sql = "SELECT 1 FROM memos WHERE workspace_id = ? AND key > ? AND key < ? LIMIT 1"
-        return bool(self._database.read(sql, [workspace_id, prefix, prefix + "\U0010ffff"]))
+        return bool(self._database.read(sql, [workspace_id, prefix, prefix + _PAST_ANY_KEY]))
+
+    async def under(self, workspace_id: str, prefix: str, kind: type[T]) -> list[T]:
+        """The values of those keys."""
+        sql = "SELECT value FROM memos WHERE workspace_id = ? AND key > ? AND key < ?"
+        return [
+            msgspec.json.decode(unpack(self._database, workspace_id, packed), type=kind)
+            for (packed,) in self._database.read(
+                sql, [workspace_id, prefix, prefix + _PAST_ANY_KEY]
+            )
+        ]
 
 
 def put_memos(transaction: Transaction, workspace_id: str, memos: Sequence[Memo]) -> bool:

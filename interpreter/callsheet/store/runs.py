@@ -35,6 +35,16 @@ class RunInfo(Record, frozen=True, omit_defaults=False):
     parent: str | None = None
     """The run that it retries, or is a fork of."""
 
+    def unsettled(self, reply: str) -> UsageError:
+        """For a run that has halted between its commit and its end."""
+        remedy = "Approve, reject" if self.status == "waiting" else "Resume"
+        return UsageError(
+            "chat.busy",
+            f"{reply} comes from {self.run_id}, which is {self.status}, and has not handed its "
+            f"state on. {remedy} or cancel that run first.",
+            details={"runId": self.run_id},
+        )
+
 
 class Runs:
     def __init__(self, database: Database, leases: Leases) -> None:
@@ -71,6 +81,12 @@ class Runs:
 
     async def retry_of(self, run_id: str) -> str | None:
         return next((retry for (retry,) in self._database.read(_RETRY, [run_id])), None)
+
+    async def latest_retry(self, run_id: str) -> str:
+        """The run itself, if it has none."""
+        while retry := await self.retry_of(run_id):
+            run_id = retry
+        return run_id
 
     async def steer(self, run_id: str, command: Command | None) -> StoredLog | None:
         """Put the command in the run's inbox, and take the run over if no process drives it.

@@ -7,11 +7,13 @@ from callsheet.core.events import Fact
 from callsheet.core.inputs import ChatBinding, Destination, Memory, Scene
 from callsheet.core.model import ModelBinding
 from callsheet.core.records import JsonObject
+from callsheet.core.threads import Thread
 from callsheet.core.tools import ToolSpec
 
 Status: TypeAlias = Literal[
     "running", "waiting", "completed", "partial_success", "failed", "cancelled"
 ]
+ENDED = ("completed", "partial_success", "failed", "cancelled")
 
 
 class RunCreated(Fact, frozen=True):
@@ -35,6 +37,7 @@ class RunCreated(Fact, frozen=True):
     """The compiled plan, as JSON text."""
     shorthand: str | None = None
     """The `--model` that stood for a connection, so that another process can go on with it."""
+    thread: Thread | None = None
 
 
 class StateFieldReset(Fact, frozen=True):
@@ -49,6 +52,22 @@ class FeatureIgnored(Fact, frozen=True):
     level = "warn"
     file: str
     reason: str
+
+
+class ReplyPassedOver(Fact, frozen=True):
+    """The run does not start from the state of the last reply in its finished prompt."""
+
+    level = "warn"
+    reason: Literal["unrecognised", "ambiguous", "unfinished"]
+    has_state: bool
+    """It starts from that of an earlier one."""
+
+
+class ReplyFinal(Fact, frozen=True):
+    """No later commit can follow, so a client that is waiting for the reply can have it.
+
+    Only a run that recognises its replies says this, in a step of its own after `run_committed`.
+    """
 
 
 class RunResumed(Fact, frozen=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from callsheet.core import facts
 from callsheet.engine.fold.table import Transitions
 from callsheet.engine.state import Commit, Execution, Footprint, RunState
+from callsheet.engine.threads import marks_of
 from callsheet.workspace.artifacts import assemble
 
 on = Transitions()
@@ -104,3 +105,9 @@ def _committed(state: RunState, at: Execution, fact: facts.RunCommitted) -> None
     else:
         assembly = assemble(state.plan.profile.artifacts, state.workspace)
     state.commits.append(Commit(assembly, fact.message_id, fact.cursor))
+    state.cached += marks_of(state, assembly)
+
+
+@on(facts.ReplyFinal)
+def _reply_final(state: RunState, at: Execution, _: facts.ReplyFinal) -> None:
+    state.is_reply_final = True

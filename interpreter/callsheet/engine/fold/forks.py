@@ -22,6 +22,7 @@ def _forked(state: RunState, _: Execution, fact: facts.RunForked) -> None:
         for at in state.active.values():
             _renew(state, at)
     else:
+        state.is_fork = True
         # What the parent saved stays the parent's.
         state.commits = [Commit(each.assembly, None, None) for each in state.commits]
 

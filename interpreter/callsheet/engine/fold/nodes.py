@@ -274,7 +274,7 @@ def _summary_created(state: RunState, at: Execution, fact: facts.SummaryCreated)
     assert at.parent
     del at.parent.summarizing[at.node.id]
     state.summaries[fact.key] = fact.text
-    if state.saves:
+    if state.remembers:
         state.cached.append(Memo(fact.key, fact.text))
 
 
