@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from callsheet.core.errors import CallsheetError, Failure, ModelError, StoreError
 from callsheet.core.records import Record
+from callsheet.server.site import Site
 
 _CODES = {
     401: ["server.unauthorized"],
@@ -60,13 +61,15 @@ def failure_response(
     return Response(msgspec.json.encode(ErrorBody(failure)), status, fields, "application/json")
 
 
+def for_client(failure: Failure, site: Site) -> Failure:
+    message = failure.message.replace(str(site.host.home), "CALLSHEET_HOME")
+    return msgspec.structs.replace(failure, message=message.encode(errors="replace").decode())
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(CallsheetError)
     async def ours(request: Request, error: CallsheetError) -> Response:
-        home = str(request.app.state.site.host.home)
-        message = error.message.replace(home, "CALLSHEET_HOME").encode(errors="replace").decode()
-        failure = msgspec.structs.replace(error.failure, message=message)
-        return failure_response(failure, status_of(error))
+        return failure_response(for_client(error.failure, request.app.state.site), status_of(error))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -1,0 +1,102 @@
+"""One run, told in the shapes of the Chat Completions API."""
+
+import time
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
+
+from callsheet.core import facts
+from callsheet.core.errors import CallsheetError, Failure
+from callsheet.core.records import JsonObject
+from callsheet.host.reports import Report
+from callsheet.host.runs import Run, RunResult
+from callsheet.server.progress import progress_of
+from callsheet.server.site import Site
+
+
+class NoReplyError(CallsheetError):
+    """The run ended with nothing to give the client."""
+
+    def __init__(self, result: RunResult) -> None:
+        if result.status == "cancelled":
+            super().__init__("run.cancelled", "The run was cancelled.", fixer="user")
+        else:
+            super().__init__("run.no_reply", "The plan ended without writing a reply.")
+        self._result = result
+
+    @property
+    def failure(self) -> Failure:
+        return replace(self._result.error or super().failure, run_id=self._result.run_id)
+
+
+class Answer:
+    def __init__(self, site: Site, run: Run, model: str) -> None:
+        self._site, self._run = site, run
+        self._head: JsonObject = {"id": run.id, "created": int(time.time()), "model": model}
+        self._report = Report()
+        self._has_waited = False
+        self._is_settled = False
+        """The reply can no longer change, so the run needs no listener."""
+
+    async def whole(self) -> JsonObject:
+        progress = "".join([line async for line in self._progress()])
+        message: JsonObject = {
+            "role": "assistant",
+            "content": await self._reply(),
+            "reasoning_content": progress,
+        }
+        return {
+            **self._head,
+            "object": "chat.completion",
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": self._usage(),
+        }
+
+    async def chunks(self, with_usage: bool) -> AsyncIterator[JsonObject]:
+        yield self._chunk({"role": "assistant"})
+        async for line in self._progress():
+            yield self._chunk({"reasoning_content": line})
+        yield self._chunk({"content": await self._reply()})
+        yield self._chunk({}, "stop")
+        if with_usage:
+            yield self._chunk({}) | {"choices": [], "usage": self._usage()}
+
+    async def close(self) -> None:
+        """The client has gone. A reply that it will never get is not worth paying for."""
+        if not self._is_settled:
+            await self._site.host.cancel(self._run.id)
+
+    async def _progress(self) -> AsyncIterator[str]:
+        async for event in self._site.host.follow(self._run.id):
+            if isinstance(event.fact, facts.ReplyFinal):
+                break
+            self._has_waited |= facts.status_after(event.fact) == "waiting"
+            if line := progress_of(event, self._report.add(event), self._site.url):
+                yield line
+        self._is_settled = True
+
+    async def _reply(self) -> str:
+        # After a wait for approval the run has a new driver, which our handle does not see.
+        if not self._has_waited and (reply := await self._run.reply()) is not None:
+            return reply
+        result = await self._site.host.result(self._run.id)
+        if result.reply is None:
+            raise NoReplyError(result)
+        return result.reply
+
+    def _chunk(self, delta: JsonObject, finish: str | None = None) -> JsonObject:
+        return {
+            **self._head,
+            "object": "chat.completion.chunk",
+            "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+        }
+
+    def _usage(self) -> JsonObject:
+        usage = self._report.total.usage
+        return {
+            "prompt_tokens": usage.input_tokens,
+            "completion_tokens": usage.output_tokens,
+            "total_tokens": usage.tokens,
+            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        }

@@ -1,0 +1,57 @@
+"""A run's progress, for a chat client to show where it shows a model's reasoning.
+
+The reader may be a player, from whom the plan keeps secrets. So nothing that a model wrote is
+quoted, nor a node's error, which can hold such text or that of a file.
+"""
+
+import re
+
+from callsheet.core import facts
+from callsheet.core.controls import one_line
+from callsheet.core.events import Event
+from callsheet.host.reports import Row
+from callsheet.host.wording import progress_line
+
+# What would begin HTML, emphasis, a link or one of SillyTavern's macros.
+_MARKUP = re.compile(r"[<*~\\]|&(?=[\w#]+;)|(?<=\])[(:]|(?<=\{)\{|(?<![^\W_])_")
+
+
+def progress_of(event: Event, row: Row | None, site_url: str) -> str:
+    """An item of a Markdown list, or nothing."""
+    if row is None:
+        return ""
+    match fact := event.fact:
+        case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
+            link = f"[Approve or reject it]({site_url}/#run={event.run_id})"
+            return item(f"{row.node_id}: waiting for approval.", link)
+        case facts.PlanNodeCompleted() if not row.calls:
+            return ""
+        case facts.RunPartialSuccess():
+            return item(f"warning: the run failed after it wrote this reply ({fact.error.code})")
+        case facts.RunCancelled(committed=True):
+            return item("warning: the run was cancelled after it wrote this reply")
+    unquoted = _unquoted(event)
+    line = f"{row.node_id}: {unquoted}" if unquoted else progress_line(event, row)
+    return item(line) if line else ""
+
+
+def item(text: str, markup: str = "") -> str:
+    inert = _MARKUP.sub(lambda found: f"&#{ord(found[0])};", one_line(text))
+    return f"- {inert} {markup}".rstrip() + "\n"
+
+
+def _unquoted(event: Event) -> str:
+    match fact := event.fact:
+        case facts.ModelFailed():
+            return f"the model call failed ({fact.error.code})"
+        case facts.ToolCallFailed():
+            return f"a tool call failed ({fact.error.code})"
+        case facts.PlanNodeSkipped() if fact.error:
+            return f"failed, and was skipped ({fact.error.code})"
+        case facts.FeedbackGiven():
+            return "asking the model to try again"
+        case facts.ProfileSwitchDenied():
+            return "a switch of profile was denied"
+        case facts.PlanUpdated():
+            return "edited the plan"
+    return ""
