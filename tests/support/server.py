@@ -20,10 +20,10 @@ class Served:
 
     token = "a-token-for-the-tests"
 
-    def __init__(self, stage, *paths, config=None, allowed_hosts=(), **options):
+    def __init__(self, stage, *paths, config=None, allowed_hosts=(), patience=0, **options):
         self._host, self._plans = stage.host(**(config or {})), Plans(paths)
         self._allowed_hosts, self._options = allowed_hosts, options
-        self._ready = Future()
+        self._patience, self._ready = patience, Future()
 
     def __enter__(self):
         self._listener = listen("127.0.0.1", 0)
@@ -52,7 +52,9 @@ class Served:
             async with self._host as host:
                 self._loop = asyncio.get_running_loop()
                 self.site = Site(host, self._plans, self.url, **self._options)
-                self._server = Server(self.site, self.token, self._allowed_hosts)
+                self._server = Server(
+                    self.site, self.token, self._allowed_hosts, patience=self._patience
+                )
                 self._ready.set_result(None)
                 await self._server.serve([self._listener])
         except Exception as error:

@@ -10,13 +10,14 @@ from callsheet.cli import chatting, editing, keeping, looking, running, skills, 
 from callsheet.cli.commands import EXIT_STATUS, WRONG_CALL, place_options
 from callsheet.cli.doctor import doctor
 from callsheet.cli.output import note, prepare_streams
+from callsheet.cli.serving import serve
 from callsheet.cli.upkeep import backup, checkpoints, diff, prune, rollback
 from callsheet.core.errors import CallsheetError, UsageError
 from callsheet.spec.diagnostics import SpecError
 
 _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Write": [*writing.COMMANDS, *editing.COMMANDS],
-    "Run": [*running.COMMANDS, *chatting.COMMANDS],
+    "Run": [*running.COMMANDS, *chatting.COMMANDS, serve],
     "Look": [*looking.COMMANDS, checkpoints, diff],
     "Steer": [*steering.COMMANDS, rollback],
     "Keep": [*keeping.COMMANDS, skills.skills, prune, backup, doctor],

@@ -118,15 +118,27 @@ def _check(
             return *load_compiled(compiled, tools), []
         pack, entry = _open(path)
         graph, found = check_documents(pack, entry, tools)
-        cases = []
-        if with_tests and any(each.kind == "Test" for each in pack.library):
-            from callsheet.compiler.test_checks import check_tests
-
-            cases = check_tests(pack, graph, tools)
+        cases = _checked_cases(pack, graph, tools) if with_tests else []
         found += check_pack(pack) if check_pack else ()
     except SpecError as error:
         return None, error.diagnostics, []
     return graph, found, cases
+
+
+def check_pack_alone(pack: Pack, tools: Catalogue) -> list[Diagnostic]:
+    """For documents that came from no folder."""
+    graph, found = check_documents(pack, only_runnable(list(pack.library)), tools)
+    _checked_cases(pack, graph, tools)
+    return found
+
+
+def _checked_cases(pack: Pack, graph: CompiledPlan | None, tools: Catalogue) -> "list[Case]":
+    """What is wrong with them joins the pack's other diagnostics."""
+    if not any(each.kind == "Test" for each in pack.library):
+        return []
+    from callsheet.compiler.test_checks import check_tests
+
+    return check_tests(pack, graph, tools)
 
 
 def _compiled_source(path: Path) -> Source | None:

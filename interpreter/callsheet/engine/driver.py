@@ -43,10 +43,18 @@ class Driver:
         self._woken = asyncio.Event()
         self._has_mail = True
         self._is_cancelled = False
+        self._is_suspended = False
+        self._waits_for_effects = True
         journal.log.on_command(self._notice_mail)
 
     def cancel(self) -> None:
         self._is_cancelled = True
+        self._woken.set()
+
+    def suspend(self, at_once: bool) -> None:
+        """Leave the run unfinished: once its open effects have ended, unless `at_once`."""
+        self._is_suspended = True
+        self._waits_for_effects &= not at_once
         self._woken.set()
 
     async def drive(self) -> None:
@@ -63,11 +71,24 @@ class Driver:
                     self._start_effects()
                     await self._sleep()
                     self._collect()
+                    if self._is_suspended and await self._wind_down():
+                        return
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             await self._effects.close_channels()
+
+    async def _wind_down(self) -> bool:
+        """Journal what has been paid for, and take no further step. False if a cancel comes."""
+        while not self._is_cancelled:
+            await self._journal.flush()
+            if not (self._tasks and self._waits_for_effects and self._state.status == "running"):
+                return True
+            await self._woken.wait()
+            self._woken.clear()
+            self._collect()
+        return False
 
     async def _advance(self) -> None:
         for _ in range(_STEPS_BETWEEN_BREAKS):

@@ -18,13 +18,13 @@ from callsheet.host.approvals import Approval, pending_approvals, question_for
 from callsheet.host.chats import ChatKeeping
 from callsheet.host.config import ConfigSource, HostConfig, home_folder
 from callsheet.host.forking import Fork
+from callsheet.host.inspection import Inspection
 from callsheet.host.launcher import Launcher
 from callsheet.host.reports import Report
 from callsheet.host.requests import RunOptions, check_options, check_text
 from callsheet.host.runs import Run, RunResult, standing
 from callsheet.host.services import Services
 from callsheet.host.skills import SkillLibrary
-from callsheet.host.upkeep import Upkeep
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
 from callsheet.tools import BUILTIN_TOOLS
@@ -32,7 +32,7 @@ from callsheet.tools import BUILTIN_TOOLS
 _HALTED_SECONDS = 0.1
 
 
-class Host(Upkeep, ChatKeeping):
+class Host(Inspection, ChatKeeping):
     """Use it with `async with`. Leaving waits for its runs, or cancels them on an exception.
 
     `config` is a file or a mapping, in place of the home folder's config.yaml. `model` binds
@@ -172,6 +172,13 @@ class Host(Upkeep, ChatKeeping):
             return await live.cancel()
         stopping = await self._launcher.steer(await self._replay(run), Command("cancel"))
         return await stopping.result()
+
+    async def suspend(self, patience: float = 30) -> None:
+        """Leave this host's runs `interrupted`, for `resume`.
+
+        Model calls under way get `patience` seconds to end, so that their replies are kept.
+        """
+        await asyncio.gather(*(run.suspend(patience) for run in self._launcher.live.values()))
 
     async def state(self, run: str) -> JsonObject:
         """The plan's `state`, as it stands now in that run."""

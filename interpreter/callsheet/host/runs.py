@@ -114,7 +114,14 @@ class LiveRun(Run):
         return self._journal.subscribe(after, deltas)
 
     async def result(self) -> RunResult:
-        return await asyncio.shield(self._task)
+        result = await asyncio.shield(self._task)
+        return replace(result, status="interrupted") if result.status == "running" else result
+
+    async def suspend(self, patience: float) -> None:
+        self._driver.suspend(at_once=False)
+        await asyncio.wait([self._task], timeout=patience)
+        self._driver.suspend(at_once=True)
+        await asyncio.wait([self._task])
 
     async def reply(self) -> str | None:
         return reply_of(self.state)

@@ -24,7 +24,7 @@ class Services:
         on_chat_busy: Callable[[], None] | None,
     ) -> None:
         self._home = home
-        self._config_source = config
+        self.config_source = config
         self.model = model
         self._own_chats = chats
         self._on_chat_busy = on_chat_busy
@@ -85,7 +85,7 @@ class Services:
 
     @cached_property
     def _written(self) -> HostConfig:
-        return load_config(self._config_source, self._home)
+        return load_config(self.config_source, self._home)
 
     def _config_with(self, model: str | None) -> HostConfig:
         return self._written.with_model(model) if model else self._written

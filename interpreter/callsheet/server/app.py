@@ -5,10 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from pydantic.alias_generators import to_camel
 
-from callsheet.server import completions, timeline
-from callsheet.server.errors import handle_errors
+from callsheet.core.records import JsonObject
+from callsheet.server import completions, library_routes, run_routes, timeline
+from callsheet.server.errors import ErrorBody, handle_errors
 from callsheet.server.guards import Guards
+from callsheet.server.shapes import RECORD_SCHEMAS, answers
 from callsheet.server.site import Site
 
 _PAGE = Path(__file__).with_name("page")
@@ -22,18 +25,31 @@ _MEDIA_TYPES = {
 }
 
 
+class _App(FastAPI):
+    def openapi(self) -> JsonObject:
+        document = super().openapi()
+        document["components"]["schemas"].update(RECORD_SCHEMAS)
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+        return document
+
+
 def create_app(site: Site, token: str, allowed_hosts: Iterable[str] = ()) -> FastAPI:
     """`allowed_hosts` are the names that it answers to, besides loopback's."""
-    app = FastAPI(
+    app = _App(
         title="Callsheet",
         version=version("callsheet"),
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        responses={"4XX": {"description": "Refused", **answers(ErrorBody)[200]}},
+        generate_unique_id_function=lambda route: to_camel(route.name),
     )
     app.state.site = site
     handle_errors(app)
+    for router in (run_routes.router, library_routes.router):
+        app.include_router(router, prefix="/api")
     for router in (completions.router, timeline.router):
         app.include_router(router)
     app.add_middleware(Guards, token, allowed_hosts, _add_page(app))

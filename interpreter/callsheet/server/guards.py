@@ -85,12 +85,12 @@ class Guards:
     def _check_source(self, headers: Headers) -> None:
         """A page elsewhere can reach loopback by pointing its own name there, or just by asking."""
         host = headers.get("host", "").lower()
-        if _name_in(host) not in self._names:
+        if name_in(host) not in self._names:
             message = "The server does not answer to that name. `--allow-host NAME` adds one."
             raise UsageError("server.host_refused", message)
         if (origin := headers.get("origin")) is not None:
             scheme, _, authority = origin.lower().partition("://")
-            is_ours = authority == host or _name_in(authority) in self._proxied
+            is_ours = authority == host or name_in(authority) in self._proxied
             if scheme not in ("http", "https") or not is_ours:
                 raise UsageError("server.origin_refused", "Other sites' pages may not call this.")
 
@@ -105,7 +105,7 @@ class Guards:
             )
 
 
-def _name_in(authority: str) -> str | None:
+def name_in(authority: str) -> str | None:
     found = _AUTHORITY.fullmatch(authority)
     return found["six"] or found["name"] if found else None
 

@@ -14,6 +14,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
 from callsheet.host import shortcuts
 from callsheet.spec.diagnostics import Diagnostic, Label, SpecError
+from callsheet.spec.loader import parse, read_source
 from callsheet.spec.packs import MANIFEST, entries_under, pack_above
 
 Stamp: TypeAlias = tuple[int, int, int, int] | None
@@ -41,6 +42,10 @@ class Plans:
         """The plan as its files are now. Raises `SpecError` if they do not compile."""
         return await self._find(name).current()
 
+    def title(self, name: str) -> str:
+        """The pack's own name, as of the last `get` that succeeded."""
+        return self._find(name).title
+
     async def lint(self, name: str) -> list[Diagnostic]:
         served = self._find(name)
         try:
@@ -65,6 +70,7 @@ class _Served:
         whole = Path(os.path.abspath(path)) if is_file else path  # noqa: PTH100 - keeps links
         self.path = whole.parent if whole.name == MANIFEST else whole
         self.name = self.path.stem if self.path.is_file() else self.path.name
+        self.title = self.name
         self._root = (pack_above(self.path) or self.path) if is_file else None
         self._stamps: dict[str, Stamp] = {}
         self._outcome: CompiledPlan | list[Diagnostic] | None = None
@@ -97,7 +103,7 @@ class _Served:
         file = Path(placed.file.removeprefix(above)).as_posix()
         placed = replace(placed, file=file, message=placed.message.replace(above, ""))
         if isinstance(placed, Diagnostic) and placed.cause:
-            return placed.because(self.within(placed.cause))
+            return replace(placed, cause=self.within(placed.cause))
         return placed
 
     def _is_fresh(self) -> bool:
@@ -108,7 +114,9 @@ class _Served:
         # Stamped first, so that an edit made during the compile shows at the next look.
         stamps = {path: _stamp(path) for path in _watched(self._root)} if self._root else {}
         try:
-            return stamps, self.read(shortcuts.compile)
+            plan = self.read(shortcuts.compile)
+            self.title = self.read(_pack_name) or self.name
+            return stamps, plan
         except SpecError as error:
             return stamps, error.diagnostics
 
@@ -119,6 +127,11 @@ def _packs_in(path: Path) -> list[Path]:
     if packs := [each for each in entries_under(path) if os.path.lexists(each / MANIFEST)]:
         return packs
     raise UsageError("spec.not_found", f"{path} has no {MANIFEST}, and holds no pack.")
+
+
+def _pack_name(path: Path) -> str | None:
+    manifests = parse(read_source(path / MANIFEST), []) if path.is_dir() else []
+    return next((str(name.value) for each in manifests if (name := each.get("name"))), None)
 
 
 def _watched(root: Path) -> Iterator[str]:
