@@ -15,6 +15,8 @@ from callsheet.workspace.files import Workspace
 _SHORTEST_UP_TO = 2 * 10**8
 _MATCHED_UP_TO = 10**10
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|.", re.DOTALL)
 
 
 def diff_of(before: Mapping[str, str | None], after: Workspace) -> str:
@@ -41,6 +43,15 @@ def exact_diff(path: str, before: str | None, after: str | None) -> str:
         if not line.endswith("\n") and not line.startswith("@"):
             lines.append("\\ No newline at end of file")
     return "\n".join(lines) + "\n"
+
+
+def word_changes(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Stretches of text, each with its sign in a diff: a space, a minus or a plus."""
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    for tag, old_start, old_stop, new_start, new_stop in _Matched(old, new).get_opcodes():
+        yield " " if tag == "equal" else "-", "".join(old[old_start:old_stop])
+        if tag != "equal":
+            yield "+", "".join(new[new_start:new_stop])
 
 
 def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
