@@ -19,7 +19,7 @@ from callsheet.host.points import Checkpoint, Diff
 from callsheet.host.runs import Run
 from callsheet.host.upkeep import RolledBack
 from callsheet.server import shapes
-from callsheet.server.shapes import LARGEST_NUMBER, answers, as_json
+from callsheet.server.shapes import LARGEST_NUMBER, answers, as_json, streams
 from callsheet.server.site import Site, SiteDep
 from callsheet.store.runs import RunInfo
 
@@ -137,7 +137,7 @@ async def list_events(site: SiteDep, run: RunId, after: After = 0, limit: Limit 
     return as_json([_shown(event) for event in await site.host.events(run, after, limit)])
 
 
-@router.get("/{run}/stream", response_class=EventSourceResponse)
+@router.get("/{run}/stream", response_class=Response, responses=streams(shapes.RunEvent))
 async def stream_events(
     site: SiteDep,
     run: RunId,

@@ -161,11 +161,23 @@ class FileText(Shown, frozen=True):
     text: str
 
 
-def answers(shape: object, status: int | str = 200) -> dict[int | str, dict[str, Any]]:
+def answers(shape: object, status: int = 200) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`: FastAPI cannot describe a record by itself."""
+    return {status: {"content": {"application/json": {"schema": _schema_of(shape)}}}}
+
+
+def streams(shape: object) -> dict[int | str, dict[str, Any]]:
+    """The same for server-sent events, each of whose `data` has that shape."""
+    data = {"contentMediaType": "application/json", "contentSchema": _schema_of(shape)}
+    fields = {"id": {"type": "string"}, "data": {"type": "string", **data}}
+    event = {"type": "object", "properties": fields}
+    return {200: {"content": {"text/event-stream": {"schema": event}}}}
+
+
+def _schema_of(shape: object) -> JsonObject:
     (schema,), components = msgspec.json.schema_components([shape], ref_template=_REFERENCE)
     RECORD_SCHEMAS.update(components)
-    return {status: {"content": {"application/json": {"schema": schema}}}}
+    return schema
 
 
 def as_json(value: object, status: int = 200) -> Response:
