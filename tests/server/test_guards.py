@@ -68,6 +68,13 @@ def test_host_and_origin_are_checked(served, header, value, status):
     assert "access-control-allow-origin" not in response.headers
 
 
+def test_headers_without_end_are_refused(served):
+    url = httpx.URL(served.url)
+    with socket.create_connection((url.host, url.port)) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nA: ".ljust(limits.REQUEST_HEAD_BYTES + 1, b"a"))
+        assert connection.recv(100).startswith(b"HTTP/1.1 4")
+
+
 def test_a_large_body_is_refused_before_it_is_read(served, monkeypatch):
     url = httpx.URL(served.url)
     with socket.create_connection((url.host, url.port)) as connection:

@@ -88,6 +88,8 @@ PREVIEW_EVENTS = 200_000
 SUMMARIES = 6
 """Of old messages, in one history. What came before them is left out."""
 REQUEST_BYTES = 64_000_000
+REQUEST_HEAD_BYTES = 64_000
+"""The URL and headers, while more of them are still to come."""
 REQUEST_DEPTH = 64
 REQUEST_MARKS = 4_000_000
 """Quotes, commas and brackets in one request's JSON."""

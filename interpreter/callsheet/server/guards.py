@@ -61,9 +61,10 @@ class Guards:
         try:
             headers = Headers(scope=scope)
             self._check_source(headers)
-            if scope["method"] not in ("GET", "HEAD") or scope["path"] not in self._open_paths:
+            is_open = scope["method"] in ("GET", "HEAD") and scope["path"] in self._open_paths
+            if not is_open:
                 self._check_token(headers)
-            if (body := await _read_body(headers, receive)) is None:
+            if (body := b"" if is_open else await _read_body(headers, receive)) is None:
                 return
         except UsageError as error:
             return await error_response(error)(scope, receive, send_guarded)

@@ -8,6 +8,7 @@ from types import FrameType
 
 import uvicorn
 
+from callsheet.core import limits
 from callsheet.core.errors import UsageError
 from callsheet.server.app import create_app
 from callsheet.server.guards import LOOPBACK_NAMES, name_in
@@ -70,6 +71,9 @@ class Server(uvicorn.Server):
     ) -> None:
         config = uvicorn.Config(
             create_app(site, token, allowed_hosts),
+            # httptools is quicker, but would hold headers of any size for a client with no token.
+            http="h11",
+            h11_max_incomplete_event_size=limits.REQUEST_HEAD_BYTES,
             ws="none",
             log_config=None,
             access_log=False,

@@ -90,10 +90,10 @@ class Site:
         self._chores.add(task := asyncio.create_task(chore))
         task.add_done_callback(self._chores.discard)
 
-    async def _attend(self, run: Run) -> None:
+    async def _attend(self, run: LiveRun) -> None:
         try:
             if self._is_stopping:
-                await self.host.suspend(0)
+                await run.suspend(0)
             await run.result()
         finally:
             self._under_way.remove(run)
