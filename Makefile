@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 PEERS := .venv-peers
 PDL := .venv-pdl
 
-.PHONY: bench demo fuzz test test-embedded check
+.PHONY: bench demo fuzz test test-browser test-embedded check
 
 demo: $(VENV)/.local
 	@$(BIN)/callsheet demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -m "not embedded"
+	$(BIN)/pytest -q -m "not embedded and not browser"
+
+test-browser: $(VENV)/.dev
+	$(BIN)/pytest -q -m browser
 
 test-embedded: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/pytest -q -m embedded
@@ -34,6 +37,8 @@ bench: $(VENV)/.dev $(PEERS)/.installed $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/lint.py --pdl-lint $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/prompt_cache.py
 	$(BIN)/python tests/benchmarks/formats.py
+	$(BIN)/python tests/benchmarks/endpoint.py
+	$(BIN)/python tests/benchmarks/timeline.py
 
 $(PEERS)/.installed: tests/benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

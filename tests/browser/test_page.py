@@ -169,6 +169,20 @@ async def test_errors_and_recoveries_can_be_picked_out(page, serve, model):
     )
 
 
+async def test_a_long_run_opens_on_its_end_and_shows_more_when_asked(page, serve, model):
+    model.otherwise = "It rained."
+    steps = "".join(f"\n- {{id: n{n}, prompt: Write., writeTo: output/main.md}}" for n in range(60))
+    await open_run(page, serve(f"nodes:{steps}"))
+    await reaches(page, "Done")
+    await expect(page.locator(".entry")).to_have_count(100)
+    await press(page, "Show earlier entries (24 more)")
+    await expect(page.locator(".entry")).to_have_count(124)
+    await press(page, "Show 21 more steps")
+    await page.locator(".face").first.click()
+    await expect(page.locator(".entry")).to_contain_text(["n0", "It rained."])
+    await expect(page.locator(".entry")).to_have_count(2)
+
+
 async def test_html_from_a_model_or_a_user_stays_text(page, serve, model):
     model.says(Answer(HOSTILE, calls=call(HOSTILE) + write(HOSTILE) + FINISH), FINISH)
     plan = f"""

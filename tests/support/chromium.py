@@ -1,4 +1,4 @@
-"""The Chromium on PATH, or the browser that CALLSHEET_CHROMIUM names, with no network of its own."""
+"""The Chromium on PATH, or the one that CALLSHEET_CHROMIUM names, with no network of its own."""
 
 import os
 import shutil

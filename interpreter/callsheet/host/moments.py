@@ -3,10 +3,12 @@
 import json
 from typing import Literal, NamedTuple, TypeAlias
 
+import msgspec
+
 from callsheet.core import facts
 from callsheet.core.errors import Failure
 from callsheet.core.events import Fact
-from callsheet.core.records import Json
+from callsheet.core.records import Json, JsonObject
 from callsheet.host.reports import remark
 
 Kind: TypeAlias = Literal[
@@ -64,8 +66,7 @@ def saying(fact: Fact) -> Saying | None:
         case facts.PlanNodeSkipped():
             return Saying("step", "", f"Skipped: {remark(fact)}")
         case facts.StateChanged():
-            lines = (f"{name}: {as_text(value)}" for name, value in fact.values.items())
-            return Saying("note", "Changed the state", "\n".join(lines))
+            return Saying("note", "Changed the state", _fields(fact.values))
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
             return Saying("person", "Asked for approval")
         case facts.RunCommitted():
@@ -90,8 +91,24 @@ def deed(tool: str, args: Json) -> str:
     return f"{did} {path}" if isinstance(path, str) else did
 
 
+def gist(reply: str) -> str:
+    """A reply that is a JSON object, as a line for each field."""
+    try:
+        return _fields(msgspec.json.decode(reply, type=JsonObject))
+    except (msgspec.DecodeError, RecursionError):
+        return reply
+
+
 def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _fields(values: JsonObject) -> str:
+    def said(value: Json) -> str:
+        items = value if isinstance(value, list) else [value]
+        return "; ".join(map(as_text, items)) or "none"
+
+    return "\n".join(f"{name}: {said(value)}" for name, value in values.items())
 
 
 def _explained(error: Failure) -> str:

@@ -13,6 +13,8 @@ from callsheet.core.records import Record
 from callsheet.engine.state import RunState
 from callsheet.host.reports import Row
 
+_LEFT_RUNNING = ("running", "interrupted")
+
 
 class Box(Record, frozen=True):
     name: str
@@ -47,10 +49,20 @@ class Outline:
         for row in (child for each in executions for child in each.children):
             by_name.setdefault(name_of(row.node_id), []).append(row)
         boxes = {name: self._reached(name, rows) for name, rows in by_name.items()}
-        if (at := self._state.active.get(executions[-1].node_id)) and at.inner:
-            for box in self._to_come(at.pending, name_of(at.inner.prefix)):
-                boxes.setdefault(box.name, box)
+        for box in self._still_to_come(executions[-1]):
+            boxes.setdefault(box.name, box)
         return list(boxes.values())
+
+    def _still_to_come(self, row: Row) -> Iterable[Box]:
+        """During a pass the run's own list counts, as a model may have edited it."""
+        if (at := self._state.active.get(row.node_id)) and at.inner:
+            return self._unstarted(at.pending, name_of(at.inner.prefix))
+        node = self._started.get(row.node_id)
+        return (
+            self._as_written(node, name_of(row.node_id))
+            if node and row.status != "completed"
+            else ()
+        )
 
     def _reached(self, name: str, rows: Sequence[Row]) -> Box:
         last, costs = rows[-1], [row.cost for row in rows]
@@ -69,17 +81,18 @@ class Outline:
             list(dict.fromkeys(last.notes)),
         )
 
-    def _to_come(self, nodes: Iterable[Node], prefix: str) -> Iterator[Box]:
+    def _unstarted(self, nodes: Iterable[Node], prefix: str) -> Iterator[Box]:
         for node in nodes:
-            name, inner = prefix + node.id, []
-            if node.kind == "group":
-                inner = list(self._to_come(node.nodes, prefix))
-            elif node.kind == "plan":
-                inner = list(self._to_come(self._state.plan.plans[node.plan_id].nodes, f"{name}/"))
+            name = prefix + node.id
+            inner = list(self._as_written(node, name))
             yield Box(name, label_of(name, node.title), _kind_of(node), "pending", inner)
 
-
-_LEFT_RUNNING = ("running", "interrupted")
+    def _as_written(self, node: Node, name: str) -> Iterable[Box]:
+        if node.kind == "plan":
+            return self._unstarted(self._state.plan.plans[node.plan_id].nodes, f"{name}/")
+        return (
+            self._unstarted(node.nodes, name.removesuffix(node.id)) if node.kind == "group" else ()
+        )
 
 
 def _kind_of(node: Node) -> str:

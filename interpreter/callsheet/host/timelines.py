@@ -18,7 +18,7 @@ from callsheet.core.paths import PACK_ROOT, root_of
 from callsheet.core.records import JsonObject, Record
 from callsheet.core.tokens import message_tokens
 from callsheet.engine.fold import fold, replay
-from callsheet.host.moments import Kind, Saying, as_text, deed, saying
+from callsheet.host.moments import Kind, Saying, as_text, deed, gist, saying
 from callsheet.host.outlines import Box, Outline, label_of
 from callsheet.host.reports import Report
 from callsheet.host.runs import RunResult
@@ -63,6 +63,7 @@ class View(Record, frozen=True, omit_defaults=False):
     run: RunInfo
     result: RunResult
     seq: int
+    state: JsonObject
     inputs: JsonObject
     input_schemas: dict[str, JsonObject]
     nodes: list[Box]
@@ -141,6 +142,7 @@ class Timeline:
             replace(run, status=result.status),
             result,
             state.seq,
+            state.values,
             state.created.inputs,
             state.plan.plan.inputs,
             Outline(state, self._started, result.status).inside([self._report.total]),
@@ -161,7 +163,7 @@ class Timeline:
     def _add(self, event: Event) -> None:
         fact = event.fact
         key = fact.node_id if isinstance(fact, facts.NodeFact) else ""
-        said = saying(fact)
+        said = None if fact.level == "debug" else saying(fact)
         if isinstance(fact, facts.ToolCallCompleted | facts.ToolCallFailed):
             said = self._called(event.seq, fact, said)
         fold(self._state, event)
@@ -214,7 +216,7 @@ class Timeline:
     def _answered(self, fact: facts.ModelCompleted | facts.ModelFailed, cost: float | None) -> None:
         seq, turn = self._asked.pop(fact.node_id)
         turn.reply = fact.message if isinstance(fact, facts.ModelCompleted) else None
-        text = _excerpt(turn.reply.text) if turn.reply else ""
+        text = _excerpt(gist(turn.reply.text)) if turn.reply else ""
         entry = self._entries[seq]
         self._entries[seq] = replace(entry, is_open=False, text=text, usage=fact.usage, cost=cost)
 

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/api/runs/{run}/timeline", include_in_schema=False)
 async def view(
     site: SiteDep,
     run: str,
-    last: Annotated[int, Query(ge=1)] = 200,
+    last: Annotated[int, Query(ge=1)] = 100,
     node: str | None = None,
     trouble: bool = False,
 ) -> Response:
@@ -74,5 +74,5 @@ async def _caught_up(host: Host, run: str) -> tuple[RunInfo, Timeline]:
 
 @lru_cache(maxsize=_KEPT_TIMELINES)
 def _shelf(run_id: str) -> list[Timeline]:
-    """Where a run's timeline is kept between looks. Its id is unique, and its journal only grows."""
+    """Where a run's timeline is kept between looks. Ids are unique, and journals only grow."""
     return []

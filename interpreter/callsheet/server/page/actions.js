@@ -9,7 +9,7 @@ import { counted } from "./words.js";
 
 export async function send(run, action, body) {
   const answer = await post(`${runPath(run.id)}/${action}`, body);
-  if (answer.runId && answer.runId !== run.view.run.runId) goTo(answer.runId);
+  if (answer.runId && answer.runId !== run.id) goTo(answer.runId);
   else run.refresh();
   return answer;
 }

@@ -6,6 +6,7 @@ import { drawRedlines } from "./changes.js";
 import { ask } from "./dialogs.js";
 import { button, el, field, fill, keyed, options } from "./dom.js";
 import { pairs } from "./summary.js";
+import { listed } from "./words.js";
 
 export function approvalsOf(run) {
   const node = el("div.stack");
@@ -14,6 +15,8 @@ export function approvalsOf(run) {
   async function update(view) {
     if (String(view.asking) === shown) return;
     show(view.asking.length ? await get(`${runPath(run.id)}/timeline/approvals`) : []);
+    // The keyboard's place was on a question that has now gone.
+    if (shown && document.activeElement === document.body) node.closest("main")?.focus({ preventScroll: true });
     shown = String(view.asking);
   }
   return { node, update };
@@ -43,7 +46,7 @@ function draw(run, asked) {
   // Edits are made before the call, which would write over them.
   const mayEdit = !asked.writes && run.view.editable.length > 0;
   return el("section.card.approval", { "aria-label": "Approval" },
-    el("div", el("p.eyebrow", `Needs you · ${asked.step}`), el("h2", questionOf(asked))),
+    el("div", el("p.eyebrow", listed("Needs you", asked.step !== questionOf(asked) && asked.step)), el("h2", questionOf(asked))),
     preview,
     problem,
     el("div.buttons", approve, mayEdit && edit, reject),

@@ -7,7 +7,7 @@ import { checkbox } from "./dialogs.js";
 import { button, el, keyed, loader } from "./dom.js";
 import { cacheShare, count, duration, listed, money } from "./words.js";
 
-const PAGE = 200;
+const PAGE = 100;
 const ARRIVING_CHARS = 1200;
 
 export function entriesOf(run) {
@@ -16,7 +16,7 @@ export function entriesOf(run) {
   const show = keyed(list, (entry) => entry.seq, (entry, old) => draw(run, entry, old, arriving));
   const [trouble, troubleField] = checkbox(troubles);
   const narrowed = button("", () => narrowTo(null), "chip");
-  const earlier = button("", () => want({ last: run.wanted.last + PAGE * 2 }), "quiet");
+  const earlier = button("", () => want({ last: run.wanted.last * 2 }), "quiet");
 
   function want(changes) {
     Object.assign(run.wanted, changes);

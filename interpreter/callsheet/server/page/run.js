@@ -29,7 +29,7 @@ export function showRun(parent, runId, signal, onStatus) {
   async function listen() {
     isListening = true;
     try {
-      for await (const event of stream(runId, run.view.seq, signal)) {
+      for await (const event of stream(run.id, run.view.seq, signal)) {
         if (event.type === "model_delta") entries.hear(event.payload);
         else wake();
         // A browser has six connections for all its tabs, and a run may wait for days.
@@ -43,8 +43,9 @@ export function showRun(parent, runId, signal, onStatus) {
 
   async function look() {
     const before = run.view?.run.status;
-    run.view = await get(`${runPath(runId)}/timeline`, run.wanted, signal);
+    run.view = await get(`${runPath(run.id)}/timeline`, run.wanted, signal);
     const { status, planId } = run.view.run;
+    run.id = run.view.run.runId; // The address may say `last`, which the next run would take over.
     if (!page.isConnected) fill(parent, page);
     await Promise.all([...above, picture, tabs].map((part) => part.update(run.view)));
     if (status !== before) {

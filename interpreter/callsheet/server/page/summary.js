@@ -56,14 +56,15 @@ function drawFigures(usage) {
 
 export function outcomeOf() {
   const node = el("div");
-  const show = slot(node, ({ reply, error, outputs }) => el("section.card.outcome",
+  const show = slot(node, ({ reply, error, outputs, state }) => el("section.card.outcome",
     error && el("div.failure", el("h2.eyebrow", "What went wrong"), el("p", listed(error.message, error.details?.hint))),
     reply && el("div", el("h2.eyebrow", "Reply"), el("div.prose.reply", { dir: "auto", tabindex: 0 }, reply)),
     outputs && el("div", el("h2.eyebrow", "Results"), pairs(outputs)),
+    state && el("div", el("h2.eyebrow", "State"), pairs(state)),
   ));
-  function update({ result: { reply, error, outputs } }) {
-    outputs = Object.keys(outputs).length ? outputs : null;
-    show((reply || error || outputs) && { reply, error, outputs });
+  function update({ result: { reply, error, outputs }, state }) {
+    [outputs, state] = [outputs, state].map((values) => (Object.keys(values).length ? values : null));
+    show((reply || error || outputs || state) && { reply, error, outputs, state });
   }
   return { node, update };
 }
