@@ -139,6 +139,13 @@ async def test_a_chat_id_scopes_the_match(turn):
         assert played.outputs["total"] == total
 
 
+async def test_a_reply_is_ours_without_the_name_that_a_client_took_off_it(turn, model):
+    await turn("u1", says="Ada: a1")
+    played = await turn("u1", shown("a1"), "u2")
+    assert (played.outputs["total"], passed_over(played)) == (2, [])
+    assert "PANEL" not in text_of(model.requests[-1])
+
+
 async def test_what_presets_do_to_a_prompt_does_not_hide_a_reply(turn, model):
     after = [("assistant", "Understood."), ("user", "Stay in character."), ("assistant", "<p>")]
     await turn("<input>\nu1\n</input>", *after, says="a1\nmore")

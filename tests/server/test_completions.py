@@ -71,6 +71,28 @@ def test_an_edited_reply_is_passed_over_aloud(turn):
     assert third.progress.startswith("- warning: no state was found for the last reply")
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<think>{}</think>\n{}",
+        "Ada: <think>\n{}\n</think>\n\n{}",
+        "<|channel>thought\n{}<channel|>\n\n{}",
+    ],
+)
+def test_a_reply_is_continued_though_its_progress_comes_back_with_it(turn, client, model, template):
+    first = turn([*OPENING, user("I bow.")], "She nods.", 1)
+    *before, _ = first.history
+    sent_back = assistant(template.format(first.progress.strip(), first.reply))
+    model.says("And smiles.", {"shifts": [{"name": "Ada", "change": 3}]})
+    more = ask(
+        client, "game-turn", [*before, sent_back], extra_headers={"X-Generation": "continue"}
+    )
+    assert more.reply.startswith("\n\nAnd smiles.")
+    whole = assistant(sent_back["content"] + more.reply)
+    assert turn([*before, whole, user("I sing.")], "She claps.", 1).regard == 54
+    assert not any("dice.roll" in text_of(request) for request in model.requests)
+
+
 def test_headers_name_the_chat_and_the_kind_of_generation(turn, client, model):
     ours, other = ({"extra_headers": {"X-Chat-Id": name, "X-Generation": ""}} for name in "ab")
     history = [*turn([*OPENING, user("I bow.")], "She nods.", 4, **ours).history, user("I sing.")]

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 import openai
 import pytest
 
-from callsheet.server import completions
 from tests.support.chatting import Heard, ask, client_of, user
 from tests.support.model import Answer, Held, Status, call
 from tests.support.server import Served
@@ -19,6 +18,7 @@ COMMIT = "{id: out, tool: workspace.commit}"
 GUARDED = "{id: out, tool: workspace.commit, approvalRequired: true}"
 NOTE = "{id: note, prompt: Note it., writeTo: persist/note.md}"
 STATE = "state: {n: {type: integer, default: 0}}"
+ALIVE = '"delta":{},"finish_reason":null'
 REQUEST = {"model": "spec1", "messages": [user("Hello.")]}
 both_ways = pytest.mark.parametrize("stream", [False, True])
 
@@ -39,7 +39,8 @@ def reaches(served, status):
     """The id of the only run, once it has that status."""
 
     for _ in range(2000):
-        if [run.status for run in (runs := served.call(served.site.host.runs()))] == [status]:
+        runs = served.call(served.site.host.runs())
+        if [run.status for run in runs] == [status]:
             return runs[0].run_id
         time.sleep(0.005)
     raise AssertionError(runs)
@@ -98,19 +99,18 @@ def test_markup_in_progress_stays_text(stage, model):
         )
 
 
-def test_a_stream_waits_for_approval_with_a_link_and_keep_alives(serve, model, monkeypatch):
-    monkeypatch.setattr(completions, "_KEEP_ALIVE_SECONDS", 0.01)
+def test_a_stream_waits_for_approval_with_a_link_and_keep_alives(serve, model):
     served, _ = serve(SAY, GUARDED)
     model.says("Draft.")
     body = REQUEST | {"stream": True}
     with served.client.stream("POST", "/v1/chat/completions", json=body) as response:
         lines = response.iter_lines()
         waiting = next(line for line in lines if "waiting for approval" in line)
-        assert any(line.startswith(":") for line in lines)
+        assert any(ALIVE in line for line in lines)
         run_id = reaches(served, "waiting")
         assert f"({served.url}/#run={run_id})" in waiting
         served.call(served.site.host.approve(run_id, edits={"output/main.md": "Edited."}))
-        *_, content, stop, done = (line[6:] for line in lines if line.startswith("data: "))
+        *_, content, stop, done = (line[6:] for line in lines if line and ALIVE not in line)
     assert json.loads(content)["choices"][0]["delta"] == {"content": "Edited."}
     assert (json.loads(stop)["choices"][0]["finish_reason"], done) == ("stop", "[DONE]")
 

@@ -1,5 +1,6 @@
-"""What a run does for a client that keeps its own chat: mark the reply, and say when it is final."""
+"""For a client that keeps its own chat, a run marks its reply, and says when that is final."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,12 +14,17 @@ from callsheet.core.tools import COMMIT
 from callsheet.engine.state import RunState
 from callsheet.workspace.artifacts import Assembly
 
+_SPEAKER = re.compile(r"[^:\n]{1,64}:(?=\s*\S)")
+
 
 def marks_of(state: RunState, reply: Assembly) -> Iterator[Memo]:
     """One for each form in which the reply may come back."""
     if (thread := state.created.thread) is None or not state.remembers:
         return
     forms = {reply.shown: reply.body, reply.body: reply.body}
+    if named := _SPEAKER.match(reply.shown):
+        # SillyTavern takes the character's name off the front of what it is given.
+        forms[reply.shown[named.end() :]] = reply.body.removeprefix(named[0]).lstrip()
     if thread.continued:
         old_shown, old_body = thread.continued
         forms[old_shown + reply.shown] = f"{old_body} {reply.body}"

@@ -34,6 +34,7 @@ class Answer:
         self._site, self._run = site, run
         self._head: JsonObject = {"id": run.id, "created": int(time.time()), "model": model}
         self._report = Report()
+        self._gap = ""
         self._has_waited = False
         self._is_settled = False
         """The reply can no longer change, so the run needs no listener."""
@@ -53,13 +54,20 @@ class Answer:
         }
 
     async def chunks(self, with_usage: bool) -> AsyncIterator[JsonObject]:
-        yield self._chunk({"role": "assistant"})
+        yield self.chunk({"role": "assistant"})
         async for line in self._progress():
-            yield self._chunk({"reasoning_content": line})
-        yield self._chunk({"content": await self._reply()})
-        yield self._chunk({}, "stop")
+            yield self.chunk({"reasoning_content": line})
+        yield self.chunk({"content": await self._reply()})
+        yield self.chunk({}, "stop")
         if with_usage:
-            yield self._chunk({}) | {"choices": [], "usage": self._usage()}
+            yield self.chunk({}) | {"choices": [], "usage": self._usage()}
+
+    def chunk(self, delta: JsonObject, finish: str | None = None) -> JsonObject:
+        return {
+            **self._head,
+            "object": "chat.completion.chunk",
+            "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+        }
 
     async def close(self) -> None:
         """The client has gone. A reply that it will never get is not worth paying for."""
@@ -70,6 +78,8 @@ class Answer:
         async for event in self._site.host.follow(self._run.id):
             if isinstance(event.fact, facts.ReplyFinal):
                 break
+            if isinstance(event.fact, facts.RunCreated):
+                self._gap = _gap_before_reply(event.fact)
             self._has_waited |= facts.status_after(event.fact) == "waiting"
             if line := progress_of(event, self._report.add(event), self._site.url):
                 yield line
@@ -78,18 +88,11 @@ class Answer:
     async def _reply(self) -> str:
         # After a wait for approval the run has a new driver, which our handle does not see.
         if not self._has_waited and (reply := await self._run.reply()) is not None:
-            return reply
+            return self._gap + reply
         result = await self._site.host.result(self._run.id)
         if result.reply is None:
             raise NoReplyError(result)
-        return result.reply
-
-    def _chunk(self, delta: JsonObject, finish: str | None = None) -> JsonObject:
-        return {
-            **self._head,
-            "object": "chat.completion.chunk",
-            "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
-        }
+        return self._gap + result.reply
 
     def _usage(self) -> JsonObject:
         usage = self._report.total.usage
@@ -100,3 +103,12 @@ class Answer:
             "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
             "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
         }
+
+
+def _gap_before_reply(created: facts.RunCreated) -> str:
+    """A client appends a continuation to all that it shows, which may end in a display panel."""
+    thread = created.thread
+    if not (created.scene.generation_type == "continue" and thread and thread.continued):
+        return ""
+    shown, prompted = thread.continued
+    return "" if shown.endswith(prompted) else "\n\n"

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from callsheet.core.chat import GenerationType
 from callsheet.core.errors import UsageError
 from callsheet.host.requests import RunOptions
+from callsheet.server.progress import without_progress
 
 _NO_TOOLS = "A plan brings its own tools, so turn the client's function calling off."
 
@@ -34,8 +35,10 @@ class Turn(BaseModel):
                     "Turn off the sending of images and other media."
                 )
             text = "\n".join(part.text for part in text)
-        # Few providers have a field for the speaker. A reply stays as it is, to be recognised.
-        if self.name and self.role != "assistant":
+        if self.role == "assistant":
+            text = without_progress(text)
+        elif self.name:
+            # Few providers have a field for the speaker.
             text = f"{self.name}: {text}"
         return {"role": "system" if self.role == "developer" else self.role, "content": text}
 

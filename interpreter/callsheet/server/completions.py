@@ -18,7 +18,8 @@ from callsheet.server.site import Site, SiteDep
 
 router = APIRouter(prefix="/v1", tags=["chat"])
 
-_KEEP_ALIVE_SECONDS = 15
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 15
 _CLIENT_GONE = 499
 
 
@@ -56,8 +57,8 @@ async def complete_chat(
         if not body.stream:
             return await _while_connected(request, answer.whole())
         with_usage = bool(body.stream_options and body.stream_options.include_usage)
-        events = _events(site, answer.chunks(with_usage))
-        return EventSourceResponse(events, ping=_KEEP_ALIVE_SECONDS, sep="\n")
+        # The library's own pings could come after the last chunk.
+        return EventSourceResponse(_events(site, answer, with_usage), ping=0, sep="\n")
     except CallsheetError as error:
         status = 502 if isinstance(error, NoReplyError) else status_of(error)
         # Of a whole response, SillyTavern shows the error's words only if the status is a success.
@@ -83,19 +84,40 @@ async def _while_connected(request: Request, work: Coroutine[Any, Any, JsonObjec
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
         if not working.done():
             return Response(status_code=_CLIENT_GONE)
-        return Response(msgspec.json.encode(working.result()), media_type="application/json")
+        return Response(_json(working.result()), media_type="application/json")
     finally:
         working.cancel()
         leaving.cancel()
 
 
-async def _events(site: Site, chunks: AsyncIterator[JsonObject]) -> AsyncIterator[str]:
+async def _events(site: Site, answer: Answer, with_usage: bool) -> AsyncIterator[str]:
+    """The answer's chunks, with empty ones between them to keep the connection alive.
+
+    SillyTavern paints only when a chunk comes, and not if one has just come, so it takes an early
+    keep-alive to show the end of a burst. They then thin out: a repaint swallows a click on a link.
+    """
+    chunks, pause = answer.chunks(with_usage), _FIRST_PAUSE_SECONDS
+    coming = asyncio.ensure_future(anext(chunks, None))
     try:
-        async for chunk in chunks:
-            yield msgspec.json.encode(chunk).decode()
+        while True:
+            await asyncio.wait([coming], timeout=pause)
+            if not coming.done():
+                yield _json(answer.chunk({}))
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            elif chunk := coming.result():
+                yield _json(chunk)
+                coming, pause = asyncio.ensure_future(anext(chunks, None)), _FIRST_PAUSE_SECONDS
+            else:
+                break
     except CallsheetError as error:
-        yield msgspec.json.encode(ErrorBody(_worded(site, error))).decode()
+        yield _json(ErrorBody(_worded(site, error)))
+    finally:
+        coming.cancel()
     yield "[DONE]"
+
+
+def _json(data: JsonObject | ErrorBody) -> str:
+    return msgspec.json.encode(data).decode()
 
 
 def _worded(site: Site, error: CallsheetError) -> Failure:

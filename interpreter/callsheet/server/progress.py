@@ -14,28 +14,43 @@ from callsheet.host.wording import progress_line
 
 # What would begin HTML, emphasis, a link or one of SillyTavern's macros.
 _MARKUP = re.compile(r"[<*~\\]|&(?=[\w#]+;)|(?<=\])[(:]|(?<=\{)\{|(?<![^\W_])_")
+# The reasoning templates that come with SillyTavern. The end is missing if no reply followed.
+_SENT_BACK = re.compile(
+    r"\A(?P<name>[^\n<]{1,64}: )?"
+    r"(?:<think>|<\|channel>thought|<\|start\|>assistant<\|channel\|>analysis<\|message\|>)"
+    r"\s*- \S+: [^<]*+"
+    r"(?:</think>|<channel\|>|<\|start\|>assistant<\|channel\|>final<\|message\|>|\Z)\s*"
+)
+
+
+def without_progress(reply: str) -> str:
+    """SillyTavern puts the reasoning before a reply that it continues, or if asked before any."""
+    return _SENT_BACK.sub(r"\g<name>", reply)
 
 
 def progress_of(event: Event, row: Row | None, site_url: str) -> str:
     """An item of a Markdown list, or nothing."""
     if row is None:
         return ""
+    page = f"{site_url}/#run={event.run_id}"
     match fact := event.fact:
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
-            link = f"[Approve or reject it]({site_url}/#run={event.run_id})"
-            return item(f"{row.node_id}: waiting for approval.", link)
+            return _item(f"{row.node_id}: waiting for approval.", f"[Approve or reject it]({page})")
+        case facts.RunFailed():
+            return _item(f"error: the run failed ({fact.error.code}).", f"[See why]({page})")
         case facts.PlanNodeCompleted() if not row.calls:
             return ""
         case facts.RunPartialSuccess():
-            return item(f"warning: the run failed after it wrote this reply ({fact.error.code})")
+            text = f"warning: the run failed after it wrote this reply ({fact.error.code})."
+            return _item(text, f"[See why]({page})")
         case facts.RunCancelled(committed=True):
-            return item("warning: the run was cancelled after it wrote this reply")
+            return _item("warning: the run was cancelled after it wrote this reply")
     unquoted = _unquoted(event)
     line = f"{row.node_id}: {unquoted}" if unquoted else progress_line(event, row)
-    return item(line) if line else ""
+    return _item(line) if line else ""
 
 
-def item(text: str, markup: str = "") -> str:
+def _item(text: str, markup: str = "") -> str:
     inert = _MARKUP.sub(lambda found: f"&#{ord(found[0])};", one_line(text))
     return f"- {inert} {markup}".rstrip() + "\n"
 
