@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from tests.support.model import FINISH, Answer, Held, Status, call, last_of, write
+from tests.support.model import FINISH, Answer, Dripping, Held, Status, call, last_of, write
 
 pytestmark = [pytest.mark.browser, pytest.mark.asyncio(loop_scope="module")]
 
@@ -47,7 +47,7 @@ def said_in(served, chat="evening"):
 
 
 async def test_a_run_is_started_and_followed_live(page, serve, model):
-    first, second = Held("It rained."), Held(Answer("It poured.", usage=(2000, 100)))
+    first, second = Dripping("<i>Rain</i> "), Held(Answer("It poured.", usage=(2000, 100)))
     model.says(first, second)
     served = serve(REDRAFT, price={"input": 1, "output": 10})
     await page.goto(f"{served.url}/#token={served.token}")
@@ -59,6 +59,7 @@ async def test_a_run_is_started_and_followed_live(page, serve, model):
 
     states = page.locator(".face small")
     await expect(states).to_contain_text(["Running", "Not started", "Not started"])
+    await expect(page.locator(".arriving")).to_contain_text("<i>Rain</i> <i>Rain</i>")
     first.release()
     await expect(states).to_contain_text(["Done", "Running", "Not started"])
     await page.locator("summary", has_text="Asked scripted").last.click()

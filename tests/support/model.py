@@ -42,6 +42,15 @@ class Held:
         return self.reply
 
 
+class Dripping(Held):
+    """A streamed reply that says its words again and again, until `release`."""
+
+    def chunks(self):
+        while not self._released.wait(0.02):
+            yield {"delta": {"content": self.reply}}
+        yield {"delta": {}, "finish_reason": "stop"}
+
+
 def call(tool, /, **args):
     return [(tool.replace(".", "_"), json.dumps(args))]
 
@@ -114,6 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.otherwise
         with suppress(IndexError):
             reply = self.server.replies.pop(0)
+        if isinstance(reply, Dripping):
+            return self._drip(reply)
         while callable(reply):
             reply = reply(request)
         if isinstance(reply, Status):
@@ -124,6 +135,15 @@ class _Handler(BaseHTTPRequestHandler):
         elif not isinstance(reply, Answer):
             reply = Answer(reply if isinstance(reply, str) else json.dumps(reply))
         self._answer(request, reply)
+
+    def _drip(self, reply):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for choice in reply.chunks():
+            self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
 
     def _answer(self, request, reply):
         message = {"role": "assistant", "content": reply.text}

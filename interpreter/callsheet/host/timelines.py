@@ -3,6 +3,7 @@
 It is folded as the journal grows, so looking again costs only the events that are new.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -128,6 +129,9 @@ class Timeline:
         state, result = self._state, RunResult.of(self._state)
         if result.status == "running" and run.status == "interrupted":
             result = replace(result, status=run.status)
+        elif result.status == "running":
+            seconds = result.usage.seconds + max(time.time() - state.time, 0.0)
+            result = replace(result, usage=replace(result.usage, seconds=seconds))
         entries = list(self._entries.values())
         if node is not None:
             entries = [each for each in entries if name_of(each.node_id) == node]

@@ -17,6 +17,8 @@ from callsheet.tools import BUILTIN_TOOLS
 from callsheet.tools.files import FILE_TOOLS
 
 _KEPT_TIMELINES = 8
+_EVENTS_AT_ONCE = 1000
+"""Between so many, the runs under way get their turn."""
 
 router = APIRouter(prefix="/api/runs/{run}/timeline", include_in_schema=False)
 
@@ -68,7 +70,9 @@ async def _caught_up(host: Host, run: str) -> tuple[RunInfo, Timeline]:
     events = await host.events(info.run_id, after=kept[0].seq if kept else 0)
     if not kept:
         kept.append(Timeline(events[0]))
-    kept[0].extend(events)
+    for start in range(0, len(events), _EVENTS_AT_ONCE):
+        kept[0].extend(events[start : start + _EVENTS_AT_ONCE])
+        await asyncio.sleep(0)
     return info, kept[0]
 
 

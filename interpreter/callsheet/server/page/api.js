@@ -2,6 +2,7 @@
 
 const TOKEN = "callsheet.token";
 
+/** Asking again would not help. */
 export class Refusal extends Error {}
 
 export const hasToken = () => Boolean(localStorage.getItem(TOKEN));
@@ -19,7 +20,7 @@ async function request(path, query = {}, init = {}) {
     dispatchEvent(new Event("tokenrefused"));
   }
   const { error } = await response.json();
-  throw new Refusal([error.message, error.details?.hint].filter(Boolean).join(" "));
+  throw new (response.status < 500 ? Refusal : Error)([error.message, error.details?.hint].filter(Boolean).join(" "));
 }
 
 export const get = async (path, query, signal) => (await request(path, query, { signal })).json();

@@ -36,7 +36,9 @@ export function entriesOf(run) {
     show(view.entries.map((entry) => ({ ...entry, isOpen: isLive && entry.isOpen })));
   }
 
+  /** Any event of a node but a delta means that the text which was arriving has ended. */
   function hear({ nodeId, delta }) {
+    if (!delta) return arriving.get(nodeId)?.replaceChildren();
     const text = arrivingAt(arriving, nodeId);
     if (delta.kind !== "toolCall") text.textContent = (text.textContent + delta.text).slice(-ARRIVING_CHARS);
   }
@@ -60,7 +62,6 @@ function draw(run, entry, old, arriving) {
     const fork = el("button.quiet", { ...named, onclick: () => askToFork(run, entry.nodeId) }, "Fork from here");
     return item(el("div.line", el("h3", entry.step), fork, time), entry.text && el("p.said", entry.text));
   }
-  if (entry.kind === "turn" && !entry.isOpen) arriving.delete(entry.nodeId);
   const line = [el("span.headline", entry.headline, " ", entry.isAside && el("span.chip", entry.step)), time];
   const said = entry.text && el(entry.kind === "turn" ? "p.said.prose" : "p.said", { dir: "auto" }, entry.text);
   if (!entry.hasDetail) return item(el("div.line", line), said);

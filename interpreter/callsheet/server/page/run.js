@@ -30,8 +30,8 @@ export function showRun(parent, runId, signal, onStatus) {
     isListening = true;
     try {
       for await (const event of stream(run.id, run.view.seq, signal)) {
-        if (event.type === "model_delta") entries.hear(event.payload);
-        else wake();
+        entries.hear(event.payload);
+        if (event.type !== "model_delta") wake();
         // A browser has six connections for all its tabs, and a run may wait for days.
         if (event.payload.status === "waiting") break;
       }
