@@ -32,17 +32,18 @@ def progress_of(event: Event, row: Row | None, site_url: str) -> str:
     """An item of a Markdown list, or nothing."""
     if row is None:
         return ""
-    page = f"{site_url}/#run={event.run_id}"
+    # SillyTavern ignores a plain click on a link in the reasoning.
+    page = f"({site_url}/#run={event.run_id}) (right-click to open)"
     match fact := event.fact:
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
-            return _item(f"{row.node_id}: waiting for approval.", f"[Approve or reject it]({page})")
+            return _item(f"{row.node_id}: waiting for approval.", f"[Approve or reject it]{page}")
         case facts.RunFailed():
-            return _item(f"error: the run failed ({fact.error.code}).", f"[See why]({page})")
+            return _item(f"error: the run failed ({fact.error.code}).", f"[See why]{page}")
         case facts.PlanNodeCompleted() if not row.calls:
             return ""
         case facts.RunPartialSuccess():
             text = f"warning: the run failed after it wrote this reply ({fact.error.code})."
-            return _item(text, f"[See why]({page})")
+            return _item(text, f"[See why]{page}")
         case facts.RunCancelled(committed=True):
             return _item("warning: the run was cancelled after it wrote this reply")
     unquoted = _unquoted(event)
