@@ -36,11 +36,18 @@ class ToolSpec(Record, frozen=True):
     budget: int | None = None
     """Calls a run, where the profile's `maxCallsPerTool` is silent."""
     source: str = "builtin"
+    """Or `host`, or `mcp`."""
+    needs_approval: bool = False
+    """Whatever a profile says."""
+    is_repeatable: bool = True
+    """If not, a call that a crash left unanswered waits for a person."""
+    shown_as: str = ""
+    """For a name that providers would refuse even without its dots."""
 
     @property
     def alias(self) -> str:
         """The name that models see: providers refuse dots."""
-        return self.name.replace(".", "_")
+        return self.shown_as or self.name.replace(".", "_")
 
 
 Catalogue: TypeAlias = Mapping[str, ToolSpec]

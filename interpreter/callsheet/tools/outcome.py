@@ -18,6 +18,8 @@ class Outcome(Struct, frozen=True):
     change: FileChange | None = None
     shown: Span | None = None
     skill_chars: int = 0
+    files: dict[str, str] = {}
+    """Read-only files, by path, that hold what was too large for the text."""
 
 
 class Shelf(Struct, frozen=True):
