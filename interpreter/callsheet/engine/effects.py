@@ -1,6 +1,6 @@
 """Carry out intents. Each effect returns the facts that give its outcome."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 
 from msgspec import Struct
 
@@ -19,8 +19,7 @@ from callsheet.engine.conversation import Conversation
 from callsheet.engine.shelves import shelf_of
 from callsheet.engine.state import Execution, RunState
 from callsheet.engine.summaries import look_up_summaries
-from callsheet.tools.outcome import Outcome, Surroundings
-from callsheet.tools.outside import OUTSIDE_TOOLS
+from callsheet.tools.outcome import Caller, Outcome, Surroundings
 
 StandIn = Callable[[RunState, Execution], Outcome | None]
 """Answers a node's call in place of a tool from outside the run, or leaves it to the tool."""
@@ -31,6 +30,8 @@ class Ports(Struct, frozen=True):
     chats: ChatStore
     memos: MemoReader
     skills: SkillFiles
+    tools: Mapping[str, Caller]
+    """By `ToolSpec.source`."""
     stand_in: StandIn | None = None
 
 
@@ -64,7 +65,8 @@ class Effects:
                 return answered(at, outcome)
             shelf = shelf_of(self._state, at, self._ports.skills)
             around = Surroundings(created.scene, chat, self._ports.chats, shelf)
-            return answered(at, await OUTSIDE_TOOLS[call.tool](around, call.args))
+            spec = self._state.tools[call.tool]
+            return answered(at, await self._ports.tools[spec.source](spec, call.args, around))
         except ToolError as error:
             return facts.ToolCallFailed(at.key, call.tool, call.id, error.failure)
 

@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from callsheet.core.ports import ChatStore
-from callsheet.core.tools import names_tool
+from callsheet.core.tools import Catalogue, names_tool
 from callsheet.engine.effects import Ports, StandIn
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config
 from callsheet.store import Store
 from callsheet.tools import BUILTIN_TOOLS
+from callsheet.tools.outcome import Caller
+from callsheet.tools.outside import call_builtin
 
 
 class Services:
@@ -31,6 +33,7 @@ class Services:
         self._gateways: dict[str | None, Gateway] = {}
         self.opened = AsyncExitStack()
         self._stand_in: StandIn | None = None
+        self.catalogue: Catalogue = BUILTIN_TOOLS
 
     def rehearse(self, gateway: Gateway, stand_in: StandIn) -> None:
         """Have these answer in place of every model and outside tool."""
@@ -48,7 +51,7 @@ class Services:
     @cached_property
     def denied_tools(self) -> tuple[str, ...]:
         patterns = self.config.policy.deny_tools
-        return tuple(name for name in BUILTIN_TOOLS if names_tool(patterns, name))
+        return tuple(name for name in self.catalogue if names_tool(patterns, name))
 
     @cached_property
     def store(self) -> Store:
@@ -81,7 +84,8 @@ class Services:
 
     def ports_for(self, shorthand: str | None) -> Ports:
         gateway, store = self.gateway_for(shorthand), self.store
-        return Ports(gateway, self.chats, store.memos, store.skills, stand_in=self._stand_in)
+        callers: dict[str, Caller] = {"builtin": call_builtin}
+        return Ports(gateway, self.chats, store.memos, store.skills, callers, self._stand_in)
 
     @cached_property
     def _written(self) -> HostConfig:

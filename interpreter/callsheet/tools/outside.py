@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from callsheet.core.records import JsonObject
+from callsheet.core.tools import ToolSpec
 from callsheet.tools.chat import read_messages, search_chat
 from callsheet.tools.dice import roll_dice
 from callsheet.tools.outcome import Outcome, Surroundings
@@ -19,3 +20,7 @@ OUTSIDE_TOOLS: dict[str, Callable[[Surroundings, JsonObject], Awaitable[Outcome]
     "skill.search": search_skills,
     "skill.read": read_skill,
 }
+
+
+async def call_builtin(spec: ToolSpec, args: JsonObject, around: Surroundings) -> Outcome:
+    return await OUTSIDE_TOOLS[spec.name](around, args)
