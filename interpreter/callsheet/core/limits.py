@@ -93,5 +93,13 @@ REQUEST_HEAD_BYTES = 64_000
 REQUEST_DEPTH = 64
 REQUEST_MARKS = 4_000_000
 """Quotes, commas and brackets in one request's JSON."""
+MCP_MESSAGE_BYTES = 32_000_000
+MCP_DEPTH = 100
+MCP_LISTED = 10_000
+"""Tools, resources or prompts of one server."""
+MCP_PAGES = 1_000
+MCP_DESCRIPTION_CHARS = 8_000
+MCP_TEXT_CHARS = 20_000
+"""A longer result goes into a file."""
 SERVER_RUNS = 1_000
 """Under way at once. One that waits for a person does not count."""

@@ -1,15 +1,12 @@
 """What a connection takes from the environment, and how it is kept out of everything written."""
 
-import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from callsheet.core.errors import UsageError
-from callsheet.gateway.settings import Connection, Variable, is_proxy_address
-
-_SHORTEST_SECRET = 8
-"""A shorter header, such as `1`, is no secret, and to remove it would garble every message."""
+from callsheet.core.secrets import read_key, scrub, spellings
+from callsheet.gateway.settings import Connection, is_proxy_address
+from callsheet.spec.variables import Variable
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,13 +16,7 @@ class Credentials:
     proxy: str | None = None
 
     def scrub(self, text: str) -> str:
-        # A server may quote the token of `Bearer TOKEN` alone.
-        values = [*self.headers.values(), self.proxy or ""]
-        values += [value.rpartition(" ")[2] for value in values]
-        secrets = {value for value in values if len(value) >= _SHORTEST_SECRET} | {self.key or ""}
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            text = text.replace(json.dumps(secret)[1:-1], "[key]").replace(secret, "[key]")
-        return text
+        return scrub(text, spellings(self.key, [*self.headers.values(), self.proxy or ""]))
 
 
 def read_credentials(name: str, connection: Connection) -> Credentials:
@@ -44,14 +35,4 @@ def read_credentials(name: str, connection: Connection) -> Credentials:
 
 
 def _read(name: str, variable: str, need: str) -> str:
-    if not (value := os.environ.get(variable, "").strip()):
-        raise UsageError(
-            "model.key_missing",
-            f"The connection `{name}` needs {need}: set the environment variable {variable}.",
-        )
-    if not (value.isascii() and value.isprintable()):
-        raise UsageError(
-            "model.key_invalid",
-            f"{variable} holds a line break or a character outside ASCII. Copy it again.",
-        )
-    return value
+    return read_key(variable, f"The connection `{name}` needs {need}", "model")

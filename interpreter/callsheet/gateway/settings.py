@@ -2,37 +2,20 @@
 
 import re
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from callsheet.spec.base import Model
 from callsheet.spec.settings import Amount, Positive
+from callsheet.spec.variables import Headers, Variable, VariableName, check_address
 
 EMBEDDED_MODEL = "SmolLM2-360M-Instruct"
 
 Rate = Annotated[float, Field(ge=0, strict=True)]
 
 
-def _variable_name(name: str) -> str:
-    # Errors quote this name, and some keys are valid names: long ones, in mixed case.
-    if not (name.isidentifier() and (name.isupper() or len(name) < 30)):
-        raise ValueError("write the name of an environment variable, not the key itself")
-    return name
-
-
 def is_proxy_address(text: str) -> bool:
     return bool(re.fullmatch(r"https?://([^\s/]+@)?[^\s/@?#]+/?", text))
-
-
-VariableName = Annotated[str, AfterValidator(_variable_name)]
-_FRAMING_HEADERS = ("host", "content-length", "transfer-encoding", "accept-encoding", "connection")
-
-
-class Variable(Model):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
-    env: VariableName = Field(description="The environment variable that holds the value.")
 
 
 class Timeouts(Model):
@@ -58,7 +41,7 @@ class Connection(Model):
         | None
     ) = Field(None, description="For `openai-chat`: which server it is, if its host does not say.")
     api_key_env: VariableName | None = Field(None, description="The variable that holds the key.")
-    headers: dict[str, str | Variable] = Field({}, description="Sent with every request.")
+    headers: Headers = Field({}, description="Sent with every request.")
     proxy: str | Variable | None = Field(None, description="The HTTP proxy to go through.")
     stream: bool = Field(True, strict=True, description="Whether replies arrive piece by piece.")
     websocket: bool = Field(
@@ -71,24 +54,8 @@ class Connection(Model):
     def _is_plain_address(cls, text: str | None) -> str | None:
         if text is None:
             return None
-        url = urlsplit(text)
-        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-            raise ValueError("write an address such as http://127.0.0.1:8080/v1")
-        if re.search(r"[\s?#]", text) or "@" in url.netloc:
-            raise ValueError("leave out spaces, `?`, `#` and passwords; `apiKeyEnv` gives the key")
+        check_address(text, "http://127.0.0.1:8080/v1")
         return text.rstrip("/")
-
-    @field_validator("headers")
-    @classmethod
-    def _can_be_sent(cls, headers: dict[str, str | Variable]) -> dict[str, str | Variable]:
-        for name, value in headers.items():
-            if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-                raise ValueError("a header's name has only letters, digits, `-` and `_`")
-            if name.lower() in _FRAMING_HEADERS:
-                raise ValueError(f"Callsheet sets the header {name} itself")
-            if isinstance(value, str) and not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
-                raise ValueError("a header's value is one line of ASCII, with no space at its ends")
-        return headers
 
     @field_validator("proxy")
     @classmethod

@@ -12,6 +12,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import names_tool
 from callsheet.gateway import Connection, ModelSettings, shorthand
+from callsheet.mcp.settings import McpServer, ServerName
 from callsheet.spec.base import Model
 from callsheet.spec.settings import Budget
 from callsheet.tools import BUILTIN_TOOLS
@@ -48,6 +49,7 @@ class Policy(Model):
 class HostConfig(Model):
     connections: dict[str, Connection] = Field({}, description="Model servers, by name.")
     models: dict[str, ModelSettings] = Field({}, description='By role; "*" binds all others.')
+    mcp_servers: dict[ServerName, McpServer] = Field({}, description="MCP servers, by name.")
     policy: Policy = Field(default_factory=Policy, description="What every run must obey.")
     request_log: str | None = Field(
         None, min_length=1, description="A file, from the home folder, for every model request."

@@ -10,6 +10,7 @@ from callsheet.core.tools import Catalogue, names_tool
 from callsheet.engine.effects import Ports, StandIn
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config
+from callsheet.mcp import McpServers
 from callsheet.store import Store
 from callsheet.tools import BUILTIN_TOOLS
 from callsheet.tools.outcome import Caller
@@ -59,6 +60,12 @@ class Services:
         self.opened.push_async_callback(store.aclose)
         return store
 
+    @cached_property
+    def mcp(self) -> McpServers:
+        servers = McpServers(self._written.mcp_servers, self._home)
+        self.opened.push_async_callback(servers.aclose)
+        return servers
+
     @property
     def chats(self) -> ChatStore:
         return self.store.chats if self._own_chats is None else self._own_chats
@@ -84,7 +91,7 @@ class Services:
 
     def ports_for(self, shorthand: str | None) -> Ports:
         gateway, store = self.gateway_for(shorthand), self.store
-        callers: dict[str, Caller] = {"builtin": call_builtin}
+        callers: dict[str, Caller] = {"builtin": call_builtin, "mcp": self.mcp.call}
         return Ports(gateway, self.chats, store.memos, store.skills, callers, self._stand_in)
 
     @cached_property
