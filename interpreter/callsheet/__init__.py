@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from callsheet.core.ports import SearchableChats as SearchableChats
     from callsheet.core.skills import Skill as Skill
     from callsheet.host.approvals import Approval as Approval
+    from callsheet.host.conformance import CHAT_RULES as CHAT_RULES
+    from callsheet.host.conformance import check_chat_store as check_chat_store
+    from callsheet.host.conformance.rules import BrokenRules as BrokenRules
+    from callsheet.host.conformance.rules import ChatRule as ChatRule
     from callsheet.host.explaining import Explanation as Explanation
     from callsheet.host.explaining import explain as explain
     from callsheet.host.host import Host as Host
@@ -63,6 +67,8 @@ _EXPORTS = {
     "core.ports": ["ChatStore", "RetractableChats", "SearchableChats"],
     "core.skills": ["Skill"],
     "host.approvals": ["Approval"],
+    "host.conformance": ["CHAT_RULES", "check_chat_store"],
+    "host.conformance.rules": ["BrokenRules", "ChatRule"],
     "host.explaining": ["Explanation", "explain"],
     "host.host": ["Host"],
     "host.importing": ["Imported", "import_file"],

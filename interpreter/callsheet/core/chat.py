@@ -22,7 +22,7 @@ class ChatInfo(Record, frozen=True):
     stable_id: str
     """Outlives a rename."""
     cursor: str
-    """Opaque. A reply is saved only if the store finds that its cursor still holds."""
+    """Opaque, and the same until the chat changes. A reply is saved only while it holds."""
     length: int
     turns: int
     """How many of the messages are the user's."""
@@ -39,7 +39,7 @@ def workspace_id(kind: str, stable_id: str) -> str:
 
 class ChatMessage(Record, frozen=True):
     id: str
-    """Each swipe has its own, because each has its own state."""
+    """Each swipe has its own, because each has its own state. Never empty, nor an earlier one."""
     role: Speaker
     text: str
     name: str = ""
@@ -69,7 +69,7 @@ class Reply(Record, frozen=True):
     cursor: str
     placement: Placement
     """A new last message; a new swipe of the last message; new text for its current swipe; or a
-    new message, with a new id, in place of it and all its swipes."""
+    new message in place of it and all its swipes. Only `update` keeps the id."""
     name: str
     text: str
     extra: JsonObject
@@ -79,7 +79,9 @@ class Reply(Record, frozen=True):
 
 class SavedReply(Record, frozen=True):
     message_id: str
+    """The id that `read` gives the reply."""
     cursor: str
+    """The one that `open` gives just after the save."""
 
 
 class Card(Record, frozen=True):

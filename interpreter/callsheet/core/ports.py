@@ -29,19 +29,26 @@ class ModelGateway(Protocol):
 
 
 class ChatStore(Protocol):
-    """Where chats live. Callsheet has one; a host may bring its own."""
+    """Where chats live. Callsheet has one; a host may bring its own.
+
+    `callsheet.check_chat_store` tries a store against all that is asked of it.
+    """
 
     async def open(self, name: str) -> ChatInfo:
         """The chat as it stands now, made first if it is new."""
 
     async def read(self, stable_id: str, start: int, stop: int) -> Sequence[ChatMessage]:
-        """The messages at positions `start` to `stop - 1`."""
+        """The messages at positions `start` to `stop - 1`, or as many of them as there are."""
 
     async def add(self, stable_id: str, role: Speaker, name: str, text: str) -> None:
         """Append a message that no run wrote: the user's, or a card's greeting."""
 
     async def save_reply(self, stable_id: str, reply: Reply) -> SavedReply | None:
-        """Save the reply, or return None if the chat has changed since `reply.cursor`."""
+        """Save the reply, or return None if the chat has changed since `reply.cursor`.
+
+        A `commit_id` that was saved before gets its first answer, whatever the cursor is now.
+        Those two checks and the write are one atomic step.
+        """
 
 
 @runtime_checkable
@@ -51,7 +58,11 @@ class SearchableChats(Protocol):
     async def search(
         self, stable_id: str, query: str, stop: int, role: Speaker | None, limit: int
     ) -> Sequence[int]:
-        """The positions below `stop` of visible messages that match the query, newest first."""
+        """The positions below `stop` of visible messages that match the query, newest first.
+
+        Positions that do not match are dropped, and an answer of `limit` is followed by a call
+        for older ones. So an index may be loose, but must miss nothing.
+        """
 
 
 @runtime_checkable

@@ -11,7 +11,8 @@ from callsheet.core.words import matches, offset_of, phrases_of
 from callsheet.tools.files import excerpt
 from callsheet.tools.outcome import Outcome, Surroundings
 
-_PAGE = 500
+PAGE = 500
+"""The most messages that are asked of a store at once."""
 
 
 async def search_chat(around: Surroundings, args: JsonObject) -> Outcome:
@@ -75,10 +76,15 @@ async def _candidates(
     if around.chat is None:
         return
     stable_id, end = around.chat.stable_id, scene.history_start
-    if isinstance(chats, SearchableChats):
-        spans = [(at, at + 1) for at in await chats.search(stable_id, query, end, role, limit)]
-    else:
-        spans = [(max(stop - _PAGE, 0), stop) for stop in range(end, 0, -_PAGE)]
-    for start, stop in spans:
-        for pair in reversed(list(enumerate(await chats.read(stable_id, start, stop), start))):
-            yield pair
+    while end > 0:
+        if isinstance(chats, SearchableChats):
+            # A host's index may be looser than our rule, so a full answer is followed by another.
+            found = [
+                at for at in await chats.search(stable_id, query, end, role, limit) if at < end
+            ]
+            spans, end = [(at, at + 1) for at in found], min(found) if len(found) >= limit else 0
+        else:
+            spans, end = [(max(end - PAGE, 0), end)], end - PAGE
+        for start, stop in spans:
+            for pair in reversed(list(enumerate(await chats.read(stable_id, start, stop), start))):
+                yield pair
