@@ -93,11 +93,12 @@ class ScriptedModel(ThreadingHTTPServer):
         self.replies += replies
         self._held += [reply for reply in replies if isinstance(reply, Held)]
 
-    def config(self, stream=True, policy=None, **model):
+    def config(self, stream=True, policy=None, servers=None, **model):
         return {
             "connections": {"desk": {"baseUrl": self.url, "stream": stream}},
             "models": {"*": {"connection": "desk", "modelId": "scripted", **model}},
             "policy": policy or {},
+            "mcpServers": servers or {},
         }
 
     def close(self):

@@ -16,7 +16,7 @@ from callsheet.cli.commands import place_arguments
 from callsheet.cli.output import note
 from callsheet.core.controls import harmless, one_line
 from callsheet.core.errors import UsageError
-from callsheet.core.paths import PACK_ROOT, root_of
+from callsheet.core.paths import is_read_only
 from callsheet.host.approvals import Approval
 from callsheet.host.host import Host
 from callsheet.host.runs import Run
@@ -25,6 +25,7 @@ from callsheet.workspace.diffs import diff_of
 from callsheet.workspace.files import Workspace
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_DOUBT = "was called and never answered, so it may have taken effect."
 _CHOICES = "[a]pprove, [e]dit a file, [r]eject, or [l]eave it for later? "
 
 
@@ -78,7 +79,11 @@ def _lines(asked: Approval) -> Iterator[tuple[str, str]]:
     """Each with its style. Quoted text is indented, so that it cannot pass for the question."""
     title = f" ({asked.title})" if asked.title else ""
     action = f"call {asked.tool}" if asked.tool else "start"
-    yield one_line(f"{asked.node_id}{title} needs approval to {action}."), "bold"
+    if asked.outcome_unknown:
+        yield one_line(f"{asked.node_id}{title}: outcome unknown. {asked.tool} {_DOUBT}"), "bold"
+        yield "Check first. Then approve to call it again, or reject to go on without that.", ""
+    else:
+        yield one_line(f"{asked.node_id}{title} needs approval to {action}."), "bold"
     arguments = json.dumps(asked.args, ensure_ascii=False, indent=2) if asked.args else None
     parts = {"Changes": asked.diff, "Prompt": asked.prompt, "Arguments": arguments}
     for heading, text in (parts | {"Reply": asked.reply}).items():
@@ -115,7 +120,7 @@ def _read(question: str) -> str:
 
 
 def _edit(files: Mapping[str, str]) -> dict[str, str]:
-    paths = [path for path in files if root_of(path) != PACK_ROOT]
+    paths = [path for path in files if not is_read_only(path)]
     numbered = {str(number): path for number, path in enumerate(paths, 1)}
     path = paths[0] if len(paths) == 1 else ""
     if len(paths) > 1:

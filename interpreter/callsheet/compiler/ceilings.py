@@ -16,8 +16,9 @@ from callsheet.compiler.graph import (
     Profile,
     walk,
 )
-from callsheet.core.paths import PACK_ROOT, glob_matches
-from callsheet.core.tools import COMMIT, FINISH, RETURN, STEERING, UPDATE_PLAN, Catalogue
+from callsheet.compiler.open_tools import may_permit
+from callsheet.core.paths import READ_ONLY_ROOTS, glob_matches
+from callsheet.core.tools import COMMIT, FINISH, RETURN, STEERING, UPDATE_PLAN, Catalogue, is_mcp
 
 
 def grant_under(
@@ -45,7 +46,7 @@ def grant_under(
         tools.update(steering_within(graph, ceiling, profile))
     return Grant(
         tools=tuple(name for name in catalogue if name in tools),
-        visible=narrowed(limit.visible, (*profile.visible_roots, PACK_ROOT)),
+        visible=narrowed(limit.visible, (*profile.visible_roots, *READ_ONLY_ROOTS)),
         writable=narrowed(limit.writable, profile.writable_roots),
     )
 
@@ -146,11 +147,12 @@ def _ceiling(
     if bound:
         policy = graph.profiles[bound.profiles[0]].tools
         asked = (name for node in nodes for name in node.grant.tools)
-        tools.update(name for name in asked if name in STEERING or policy.permits(name))
+        tools.update(name for name in asked if name in STEERING or may_permit(policy, name))
         profiles.insert(0, bound.profiles[0])
+    still_open = sorted(filter(is_mcp, tools.difference(catalogue)))
     return Ceiling(
         grant=Grant(
-            tools=tuple(name for name in catalogue if name in tools),
+            tools=(*(name for name in catalogue if name in tools), *still_open),
             visible=_union(grant.visible for grant in grants),
             writable=_union(grant.writable for grant in grants),
         ),

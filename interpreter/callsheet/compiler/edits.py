@@ -13,7 +13,6 @@ from callsheet.compiler.rules import check_graph
 from callsheet.core.errors import CallsheetError, ToolError
 from callsheet.core.records import JsonObject
 from callsheet.core.tools import COMMIT, UPDATE_PLAN, Catalogue, names_tool
-from callsheet.spec.located import Where
 from callsheet.spec.validation import choices_help
 
 _Fault: TypeAlias = tuple[str, str]
@@ -197,19 +196,7 @@ def _findings(graph: CompiledPlan, catalogue: Catalogue) -> Iterator[_Fault]:
         is_policy = found.where[0] == "profiles" and found.where[2:3] == ("tools",)
         if found.severity == "error" and not is_policy:
             help = _HELP.get(found.code, found.help)
-            if place := _node_at(graph, found.where):
+            if place := graph.node_at(found.where):
                 yield f"Step `{place}`: {found.message}", help
             else:
                 yield f"The rest of the plan would break: {found.message}", help
-
-
-def _node_at(graph: CompiledPlan, where: Where) -> str | None:
-    if where[0] != "plans" or len(where) < 4:
-        return None
-    nodes, id = graph.plans[str(where[1])].nodes, None
-    for key, index in zip(where[2::2], where[3::2], strict=False):
-        if key != "nodes" or not isinstance(index, int):
-            break
-        node = nodes[index]
-        id, nodes = node.id, node.nodes if node.kind == "group" else ()
-    return id

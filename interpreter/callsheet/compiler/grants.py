@@ -4,12 +4,21 @@ What a node asks for by name is put in its grant even if it may not have it. The
 the graph, as they would one that was compiled elsewhere.
 """
 
-from collections.abc import Iterable
-
 from callsheet.compiler.graph import Profile
+from callsheet.compiler.open_tools import may_permit
 from callsheet.core.errors import ToolError
-from callsheet.core.paths import PACK_ROOT, ROOTS, clean_glob
-from callsheet.core.tools import COMMIT, FINISH, STEERING, UNLOCKED_ONLY, Catalogue, names_tool
+from callsheet.core.paths import ALL_ROOTS, READ_ONLY_ROOTS, clean_glob
+from callsheet.core.tools import (
+    COMMIT,
+    FINISH,
+    STEERING,
+    UNLOCKED_ONLY,
+    Catalogue,
+    grants_tool,
+    is_mcp,
+    is_wildcard,
+    names_tool,
+)
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.located import Located
 from callsheet.spec.validation import choices_help
@@ -24,7 +33,7 @@ def tidied(path: Located) -> Located:
         clean = clean_glob(path.value)
     except ToolError:
         return path
-    is_folder = path.value.endswith("/") or clean in (*ROOTS, PACK_ROOT)
+    is_folder = path.value.endswith("/") or clean in ALL_ROOTS
     return path.holding(f"{clean}/{EVERYTHING}" if is_folder else clean)
 
 
@@ -36,17 +45,9 @@ def tidy_paths(node: Located) -> None:
         keys[key] = keys[key].holding(list(map(tidied, keys[key].value)))
 
 
-def is_wildcard(pattern: str) -> bool:
-    return any(sign in pattern for sign in "*?[")
-
-
 def is_locked(node: Located) -> bool:
     locked = node.get("locked")
     return locked is None or bool(locked.value)
-
-
-def permitted(allow: Iterable[str], deny: Iterable[str], tools: Catalogue) -> list[str]:
-    return [name for name in tools if names_tool(allow, name) and not names_tool(deny, name)]
 
 
 class Grants:
@@ -59,6 +60,8 @@ class Grants:
         frozen = Profile.model_validate(profile.plain())
         self._policy = frozen.tools
         self._permitted = [n for n in tools if n not in STEERING and self._policy.permits(n)]
+        self._tools = tools
+        self._permitted += filter(self._is_open, self._policy.allow)
         self._steering = [name for name in frozen.steering if name in tools]
 
     def for_plain_run(self, place: Located) -> Located:
@@ -67,7 +70,7 @@ class Grants:
 
     def as_ceiling(self, place: Located) -> Located:
         """The bounds of a free plan that has this profile."""
-        tools = {name: place.holding(name) for name in (*self._by_wildcard("*"), FINISH)}
+        tools = {name: place.holding(name) for name in (*self._by_default(), FINISH)}
         return place.holding(
             {
                 "grant": self._grant(place, tools, None, None),
@@ -93,7 +96,7 @@ class Grants:
         if node.get("allowedTools") or not is_loop:
             tools = self._listed(node, steering, is_loop=is_loop)
         else:
-            tools = {name: node.holding(name) for name in (*self._by_wildcard("*"), *steering)}
+            tools = {name: node.holding(name) for name in (*self._by_default(), *steering)}
         if is_loop and not is_locked(node):
             tools = {name: node.holding(name) for name in steering} | tools
         if is_loop:
@@ -113,8 +116,18 @@ class Grants:
             None if is_unbounded else writable,
         )
 
+    def _is_open(self, entry: str) -> bool:
+        """Whether it is for an MCP server to say what it names, when a run starts."""
+        is_unknown = is_mcp(entry) and entry not in self._order
+        return is_unknown and entry in self._tools and may_permit(self._policy, entry)
+
+    def _by_default(self) -> list[str]:
+        return [name for name in self._permitted if name != COMMIT]
+
     def _by_wildcard(self, pattern: str) -> list[str]:
-        return [name for name in self._permitted if name != COMMIT and names_tool([pattern], name)]
+        if self._is_open(pattern):
+            return [pattern]
+        return [name for name in self._by_default() if grants_tool([pattern], name)]
 
     def _listed(self, node: Located, steering: list[str], *, is_loop: bool) -> dict[str, Located]:
         tools: dict[str, Located] = {}
@@ -146,7 +159,7 @@ class Grants:
             kept = [EVERYTHING] if globs is None else list(reversed(distinct.values()))
             return {"roots": roots, "globs": kept}
 
-        readable = [*self._profile.items_of("visibleRoots"), node.holding(PACK_ROOT)]
+        readable = [*self._profile.items_of("visibleRoots"), *map(node.holding, READ_ONLY_ROOTS)]
         return node.holding(
             {
                 "tools": self._in_order(tools),

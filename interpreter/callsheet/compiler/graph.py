@@ -4,13 +4,15 @@ Every id is resolved, every default filled in, every path cleaned, and every per
 out, so the engine never merges or infers. Expressions and templates stay as checked source text.
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import ConfigDict, Field
 
-from callsheet.core.paths import PACK_ROOT, glob_matches, root_of
+from callsheet.core.chat import Speaker
+from callsheet.core.paths import READ_ONLY_ROOTS, glob_matches, root_of
 from callsheet.core.records import JsonObject
 from callsheet.core.tools import (
     AWAIT,
@@ -65,7 +67,7 @@ class Grant(Compiled):
     """What a node may do, as far as its documents decide. The host may deny more."""
 
     tools: tuple[str, ...]
-    """Exact names, in the catalogue's order."""
+    """Exact names, in the catalogue's order. Until a run links them, MCP ones may be patterns."""
     visible: FileScope
     writable: FileScope
 
@@ -238,6 +240,9 @@ class Plan(Compiled):
     nodes: tuple[Node, ...]
 
 
+Fetched: TypeAlias = tuple[tuple[Speaker, str], ...]
+
+
 class CompiledPlan(Compiled):
     format: Literal["callsheet.plan/1"] = "callsheet.plan/1"
     main: str
@@ -246,7 +251,9 @@ class CompiledPlan(Compiled):
     """The run's own profile, which gives its artifacts, its presentation and a budget."""
     profiles: dict[str, Profile]
     files: dict[str, str] = Field(default_factory=dict)
-    """The pack's text files, by their `pack/...` paths."""
+    """The pack's text files, by their `pack/...` paths. Linking adds those under `mcp/`."""
+    fetched: dict[str, Fetched] = Field(default_factory=dict)
+    """What servers gave for MCP components, by each one's `key`. Linking fills it."""
     card: bytes | None = None
     """The pack's card file, unread: the host reads cards."""
     lorebooks: dict[str, bytes] = Field(default_factory=dict)
@@ -273,7 +280,7 @@ class CompiledPlan(Compiled):
     @cached_property
     def own_grant(self) -> Grant:
         """For expressions that belong to no model node or tool node."""
-        visible = FileScope(roots=(*self.profile.visible_roots, PACK_ROOT), globs=("**",))
+        visible = FileScope(roots=(*self.profile.visible_roots, *READ_ONLY_ROOTS), globs=("**",))
         return Grant(tools=(), visible=visible, writable=FileScope(roots=(), globs=()))
 
     @cached_property
@@ -311,10 +318,28 @@ class CompiledPlan(Compiled):
         tools.update(name for id in leaders for name in self.profiles[id].steering)
         return frozenset(tools | {RETURN} if DELEGATE in tools else tools)
 
+    @cached_property
+    def mentions_mcp(self) -> bool:
+        """A quick look, which spares most runs the work of linking."""
+        return bool(re.search(r'mcp[./]|"Mcp', self.journal_text))
+
+    def node_at(self, where: Sequence[str | int]) -> str | None:
+        """The id of the innermost node on a way into the graph's JSON."""
+        nodes, id = (
+            self.plans[str(where[1])].nodes if where[0] == "plans" and where[1:] else (),
+            None,
+        )
+        for key, index in zip(where[2::2], where[3::2], strict=False):
+            if not nodes or key != "nodes" or not isinstance(index, int):
+                break
+            node = nodes[index]
+            id, nodes = node.id, node.nodes if node.kind == "group" else ()
+        return id
+
     def with_plans(self, plans: dict[str, Plan]) -> "CompiledPlan":
         return self.with_parts(plans=plans)
 
-    def with_parts(self, **changed: dict[str, Plan] | dict[str, Profile]) -> "CompiledPlan":
+    def with_parts(self, **changed: Mapping[str, object]) -> "CompiledPlan":
         """Built afresh: a copy would carry along what this one has cached."""
         parts = {name: getattr(self, name) for name in CompiledPlan.model_fields}
         parts.update(changed)

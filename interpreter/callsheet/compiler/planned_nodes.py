@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from callsheet.compiler.ceilings import beyond, narrowed, steering_within
-from callsheet.compiler.grants import SCRATCH, Grants, is_wildcard, tidy_paths
+from callsheet.compiler.grants import SCRATCH, Grants, tidy_paths
 from callsheet.compiler.graph import Ceiling, CompiledPlan, FileScope, ModelNode, Profile
 from callsheet.core.records import JsonObject
-from callsheet.core.tools import FINISH, STEERING, UPDATE_PLAN, Catalogue
+from callsheet.core.tools import FINISH, STEERING, UPDATE_PLAN, Catalogue, is_wildcard
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.documents import ModelNodeDocument
 from callsheet.spec.located import Located, Source

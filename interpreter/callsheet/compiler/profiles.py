@@ -1,6 +1,7 @@
 """Flatten a profile: follow `extends`, and put each document that it names in its place."""
 
 from callsheet.compiler.grants import Grants, tidied
+from callsheet.compiler.open_tools import opened
 from callsheet.core import limits
 from callsheet.core.tools import Catalogue
 from callsheet.spec.library import BASE, Document, Library, standard_document
@@ -14,7 +15,7 @@ _LISTS = {"switch": ("allow",), "delegation": ("subagents", "handoff")}
 
 class Profiles:
     def __init__(self, library: Library, tools: Catalogue) -> None:
-        self._tools = tools
+        self._tools = opened(tools)
         self._library = library
         base = standard_document("Profile", BASE).body
         parts = {key: standard_document(kind, BASE).body for key, kind in PARTS.items()}

@@ -7,6 +7,7 @@ from functools import cache
 from typing import get_args
 
 from callsheet.compiler.graph import CompiledPlan, Node, Plan
+from callsheet.compiler.open_tools import opened
 from callsheet.compiler.resolver import Resolver
 from callsheet.compiler.rules import diagnose, diagnostic_of
 from callsheet.compiler.rules.names import Names
@@ -17,9 +18,9 @@ from callsheet.compiler.script_names import SUMMARY, named_nodes
 from callsheet.core.chat import REWRITING, GenerationType
 from callsheet.core.errors import ToolError
 from callsheet.core.facts import Status
-from callsheet.core.paths import PACK_ROOT, PERSIST_ROOT, ROOTS, clean_path, root_of
+from callsheet.core.paths import ALL_ROOTS, MCP_ROOT, PERSIST_ROOT, ROOTS, clean_path, root_of
 from callsheet.core.records import JsonObject
-from callsheet.core.tools import DELEGATE, UPDATE_PLAN, Catalogue
+from callsheet.core.tools import DELEGATE, UPDATE_PLAN, Catalogue, is_mcp
 from callsheet.expressions import (
     STRING,
     ObjectType,
@@ -90,7 +91,7 @@ def check_tests(pack: Pack, main: CompiledPlan | None, tools: Catalogue) -> list
 class _Target:
     def __init__(self, graph: CompiledPlan, tools: Catalogue) -> None:
         self.graph = graph
-        self._tools = tools
+        self._tools = opened(tools)
         self._nodes = named_nodes(graph)
         self._names = names_at_the_end(Subject(graph, tools, lambda _: False))
 
@@ -98,7 +99,7 @@ class _Target:
         yield from _value_faults(("state",), test.state, self.graph.state_fields, "state field")
         yield from _value_faults(("inputs",), test.inputs, self.graph.plan.inputs, "input")
         for path in test.files:
-            yield from _path_faults(("files", path), path, (PERSIST_ROOT,))
+            yield from _path_faults(("files", path), path, (PERSIST_ROOT, MCP_ROOT))
         has_reply = test.history[-1].user is None if test.history else test.earlier_turns > 0
         for index, turn in enumerate(test.turns):
             where = ("turns", index)
@@ -139,7 +140,7 @@ class _Target:
                 span = each.start, each.end
                 yield Finding(where, each.code, each.message, each.help, within=span)
         for use in checked.files:
-            for fault in _path_faults(where, use.path, (*ROOTS, PACK_ROOT)):
+            for fault in _path_faults(where, use.path, ALL_ROOTS):
                 yield fault._replace(at_key=False, within=(use.start, use.end))
 
     def _name_faults(self, where: Where, name: str, at_key: bool = False) -> Iterator[Finding]:
@@ -183,6 +184,8 @@ class _Target:
             return "calls no model and no tool.", "Script the nodes in it, or set `state`."
         if item.dice is not None:
             return None if node.tool == DICE else ("rolls no dice.", "")
+        if is_mcp(node.tool) and isinstance(item.result, str):
+            return None
         if "result" in item.model_fields_set:
             problem = validator_for(self._tools[node.tool].output_schema or {}).problem(item.result)
             return (f"cannot give this result. {problem}", "") if problem else None

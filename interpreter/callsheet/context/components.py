@@ -62,6 +62,9 @@ def _pieces_of(component: settings.Component, sources: Sources) -> list[Piece]:
             return [Piece("system", _recounted(c), index=n) for n, c in enumerate(shown)]
         case settings.PlanComponent():
             return _headed("The plan:", [sources.outline()])
+        case settings.McpResource() | settings.McpPrompt():
+            messages = sources.fetched.get(component.key, ())
+            return [p for role, text in messages for p in said(role, text, label=component.key)]
         case _:
             assert_never(component)
 

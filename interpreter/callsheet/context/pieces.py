@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from callsheet.compiler.graph import Profile
+from callsheet.compiler.graph import Fetched, Profile
 from callsheet.context.macros import Macros
 from callsheet.core.chat import Speaker
 from callsheet.core.errors import CallsheetError
@@ -52,6 +52,7 @@ class Sources(Struct, frozen=True):
     past_calls: Sequence[PastCall]
     first_files: Mapping[str, str]
     """The workspace as the run found it."""
+    fetched: Mapping[str, Fetched]
     outline: Callable[[], str]
     """The plan, and how far it has got."""
     earlier_profiles: Sequence[Profile] = ()

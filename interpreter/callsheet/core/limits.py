@@ -93,6 +93,8 @@ REQUEST_HEAD_BYTES = 64_000
 REQUEST_DEPTH = 64
 REQUEST_MARKS = 4_000_000
 """Quotes, commas and brackets in one request's JSON."""
+HOST_RESULT_BYTES = 1_000_000
+"""What one of the host's own tools returns, as JSON."""
 MCP_MESSAGE_BYTES = 32_000_000
 MCP_DEPTH = 100
 MCP_LISTED = 10_000
@@ -103,3 +105,6 @@ MCP_TEXT_CHARS = 20_000
 """A longer result goes into a file."""
 SERVER_RUNS = 1_000
 """Under way at once. One that waits for a person does not count."""
+
+MCP_FETCHES = 200
+MCP_FETCHED_CHARS = 2_000_000

@@ -10,7 +10,11 @@ from callsheet.core.errors import ToolError
 
 ROOTS = ("output", "scratch", "plan", "summaries", "persist")
 PACK_ROOT = "pack"
-"""The pack's own text files, which are read-only."""
+"""The pack's own text files."""
+MCP_ROOT = "mcp"
+"""MCP servers' resources, and those of their tools' results that were too large to show."""
+READ_ONLY_ROOTS = (PACK_ROOT, MCP_ROOT)
+ALL_ROOTS = (*ROOTS, *READ_ONLY_ROOTS)
 PERSIST_ROOT = "persist"
 DIRECT_OUTPUT = "output/direct_output.md"
 
@@ -25,6 +29,25 @@ def is_glob(text: str) -> bool:
 
 def root_of(path: str) -> str:
     return path.partition("/")[0]
+
+
+def is_read_only(path: str) -> bool:
+    return root_of(path) in READ_ONLY_ROOTS
+
+
+def as_name(text: str) -> str:
+    """Anybody's text as one name in a path."""
+    plain = _FORBIDDEN.sub("_", re.sub(r"[/*?~]", "_", unicodedata.normalize("NFC", text)))
+    return plain[: limits.PATH_CHARS // 2].rstrip(". ") or "_"
+
+
+def may_lie_under(glob: str, folder: str) -> bool:
+    """Whether the pattern could match a file beneath the folder."""
+    patterns, names = glob.split("/"), folder.split("/")
+    for pattern, name in zip(patterns, names, strict=False):
+        if pattern == "**" or not glob_matches(pattern, name):
+            return pattern == "**"
+    return len(patterns) > len(names)
 
 
 def clean_glob(text: str) -> str:
@@ -43,7 +66,7 @@ def clean_glob(text: str) -> str:
     # Windows drops these, which would turn `.. ` into `..` and two names into one.
     if any(part.endswith((".", " ")) for part in parts):
         raise _invalid(text, "has a name that ends with a dot or a space")
-    if parts[0] not in (*ROOTS, PACK_ROOT) and not is_glob(parts[0]):
+    if parts[0] not in ALL_ROOTS and not is_glob(parts[0]):
         raise _invalid(text, "is outside the workspace's roots")
     return "/".join(parts)
 

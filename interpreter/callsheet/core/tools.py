@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 from callsheet.core.records import JsonObject, Record
 
+HOST = "host"
+"""The `source` of a host's own tools, and how their names usually begin."""
 COMMIT = "workspace.commit"
 FINISH = "workspace.finish"
 UPDATE_PLAN = "plan.update"
@@ -21,6 +23,14 @@ SEARCH_LORE = "worldinfo.search"
 UNLOCKED_ONLY = frozenset({UPDATE_PLAN, SWITCH, HANDOFF})
 STEERING = UNLOCKED_ONLY | {LIST_AGENTS, DELEGATE, AWAIT, RETURN}
 """Tools that follow from a node's place and its profile's lists, so they need no `allow`."""
+
+MCP_RESULT: JsonObject = {
+    "type": "object",
+    "properties": {"text": {"type": "string"}, "structured": {}, "file": {"type": "string"}},
+    "required": ["text", "structured", "file"],
+    "additionalProperties": False,
+}
+"""What every MCP tool gives a tool node."""
 
 
 class ToolSpec(Record, frozen=True):
@@ -45,6 +55,11 @@ class ToolSpec(Record, frozen=True):
     """For a name that providers would refuse even without its dots."""
 
     @property
+    def writes_files(self) -> bool:
+        """In the run's workspace, that is."""
+        return self.permission == "write" and self.source == "builtin"
+
+    @property
     def alias(self) -> str:
         """The name that models see: providers refuse dots."""
         return self.shown_as or self.name.replace(".", "_")
@@ -57,3 +72,20 @@ Catalogue: TypeAlias = Mapping[str, ToolSpec]
 def names_tool(patterns: Iterable[str], name: str) -> bool:
     """Whether a list such as `[workspace.*, chat.search]` covers the tool."""
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def grants_tool(patterns: Iterable[str], name: str) -> bool:
+    """As `names_tool`, for a list that allows: `*` must not start every MCP server."""
+    return names_tool(filter(is_mcp, patterns) if is_mcp(name) else patterns, name)
+
+
+def family_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def is_mcp(name: str) -> bool:
+    return name.startswith("mcp.")
+
+
+def is_wildcard(pattern: str) -> bool:
+    return any(sign in pattern for sign in "*?[")

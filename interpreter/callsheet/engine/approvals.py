@@ -7,7 +7,7 @@ from callsheet.compiler.graph import ModelNode, ToolNode
 from callsheet.core import facts
 from callsheet.core.errors import CallsheetError, Failure, ToolError, UsageError
 from callsheet.core.events import Fact
-from callsheet.core.paths import PACK_ROOT, clean_path, root_of
+from callsheet.core.paths import clean_path, is_read_only
 from callsheet.core.ports import Command
 from callsheet.core.records import Json, Record
 from callsheet.core.tools import COMMIT
@@ -15,6 +15,7 @@ from callsheet.engine.endings import checkpoint
 from callsheet.engine.scopes import scope_of
 from callsheet.engine.state import Execution, RunState
 from callsheet.expressions import render, render_value
+from callsheet.tools.outcome import outcome_unknown
 from callsheet.workspace.artifacts import assemble
 from callsheet.workspace.files import Workspace
 
@@ -34,6 +35,8 @@ class Question(Record, frozen=True, omit_defaults=False):
     """What a model node is about to be asked."""
     reply: str | None = None
     """What a commit would publish."""
+    outcome_unknown: bool = False
+    """The call was made before, and may have taken effect. To approve is to make it again."""
 
 
 def questions(state: RunState) -> list[Question]:
@@ -51,6 +54,9 @@ def decide(state: RunState, command: Command) -> list[Fact]:
             return [facts.PlanNodeRejected(at.key, reason)]
         message = f"A person refused this call. {reason}".strip()
         error = ToolError("approval.rejected", message, "Do not repeat it unchanged.")
+        if call.is_in_doubt:
+            remark = f"A person chose not to make it again. {reason}"
+            error = outcome_unknown(f"The call of {call.tool} was never answered", remark)
         denied = facts.ToolCallDenied(at.key, call.tool, reason)
         return [denied, facts.ToolCallFailed(at.key, call.tool, call.id, error.failure)]
     edits: list[Fact] = [facts.WorkspaceFileEdited(at.key, *edit) for edit in command.edits.items()]
@@ -62,7 +68,7 @@ def checked_edits(state: RunState, edits: Mapping[str, str]) -> dict[str, str]:
     trial, clean = Workspace({p: file.text for p, file in state.workspace.files.items()}), {}
     for spelt, text in edits.items():
         try:
-            if root_of(path := clean_path(spelt)) == PACK_ROOT:
+            if is_read_only(path := clean_path(spelt)):
                 raise ToolError("workspace.path_not_writable", f"{path} is read-only.")
             trial.check_room(path, len(text))
         except ToolError as error:
@@ -95,4 +101,5 @@ def _question(state: RunState, at: Execution, seq: int) -> Question:
             prompt = node.prompt if node.literal else render(node.prompt, scope_of(state, at))
     artifacts = state.plan.profile.artifacts
     reply = assemble(artifacts, state.workspace).shown if tool == COMMIT else None
-    return Question(seq, at.key, node.title, tool, args, prompt, reply)
+    is_in_doubt = bool(at.calls) and at.calls[0].is_in_doubt
+    return Question(seq, at.key, node.title, tool, args, prompt, reply, is_in_doubt)

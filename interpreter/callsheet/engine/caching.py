@@ -65,7 +65,7 @@ def _scoped(state: RunState, key: str) -> list[str]:
 
 def definitions(state: RunState, top: Node) -> Iterator[object]:
     """All that a creator could edit to change what the node does."""
-    yield top.model_dump_json()
+    yield top.model_dump_json(), state.plan.fetched
     for node in walk((top,)):
         if isinstance(node, ModelNode | ToolNode):
             yield state.plan.profiles[node.profile_id].model_dump_json()

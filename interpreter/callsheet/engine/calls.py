@@ -54,6 +54,8 @@ def advance_call(state: RunState, at: Execution) -> list[Fact]:
     call = at.calls[0]
     if not call.requested:
         return [ToolCallRequested(at.key, call.tool, call.id, _shortened(call.args))]
+    if call.is_in_doubt:
+        return [ToolCallAwaitingApproval(at.key, call.tool, call.id, call.args, True)]
     try:
         return _attempt(state, at, call)
     except CallsheetError as error:
@@ -72,7 +74,7 @@ def answered(at: Execution, outcome: Outcome) -> Fact:
     # Each caller reads one form of the result, and the journal need not hold a file twice.
     text, value = (outcome.text, None) if at.conversation else ("", outcome.value)
     return ToolCallCompleted(
-        at.key, call.tool, call.id, text, value, outcome.shown, outcome.skill_chars
+        at.key, call.tool, call.id, text, value, outcome.shown, outcome.skill_chars, outcome.files
     )
 
 
@@ -89,10 +91,14 @@ def _attempt(state: RunState, at: Execution, call: Call) -> list[Fact]:
         decided = [*changed, answered(at, outcome)]
     else:
         decided = [ToolCallStarted(at.key, call.tool)]
-    guarded = (profile.tools.require_approval for profile in at.profiles)
-    if not call.approved and any(tools.names_tool(names, call.tool) for names in guarded):
+    if not call.approved and _is_guarded(state.tools[call.tool], at):
         return [ToolCallAwaitingApproval(at.key, call.tool, call.id, call.args)]
     return decided
+
+
+def _is_guarded(spec: ToolSpec, at: Execution) -> bool:
+    lists = (profile.tools.require_approval for profile in at.profiles)
+    return spec.needs_approval or any(tools.names_tool(names, spec.name) for names in lists)
 
 
 def _vet(state: RunState, at: Execution, call: Call) -> None:
@@ -102,7 +108,8 @@ def _vet(state: RunState, at: Execution, call: Call) -> None:
     is_unplanned = isinstance(at.node, ModelNode) and at.node.must_plan and not at.has_planned
     if is_unplanned and spec.permission != "read" and spec.name != tools.UPDATE_PLAN:
         raise ToolError("plan.required", "There is no plan yet.", "Call plan_update first.")
-    for profile in at.profiles:
+    # A call that is made again was counted the first time.
+    for profile in () if call.was_started else at.profiles:
         _check_limits(state, at, profile, spec)
     if problem := call.unparsed or validator_for(spec.input_schema).problem(call.args):
         raise ToolError(

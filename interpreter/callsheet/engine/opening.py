@@ -109,6 +109,7 @@ def _sources(state: RunState, at: Execution, node: ModelNode) -> Sources:
         tools=state.offered(at.profile, state.allowed(at.grant)),
         past_calls=state.past_calls,
         first_files=state.first_files,
+        fetched=state.plan.fetched,
         outline=lambda: "\n".join(_outline(at)),
     )
 

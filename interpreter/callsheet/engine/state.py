@@ -226,8 +226,9 @@ class RunState:
 
         self.tools = {spec.name: spec for spec in created.tools}
         self.denied_tools = set(created.denied_tools)
-        real = (*created.other_tools, *self.tools)
-        self.real_names = {name.replace(".", "_"): name for name in real} | {n: n for n in real}
+        self.real_names = {name.replace(".", "_"): name for name in created.other_tools}
+        self.real_names |= {spec.alias: spec.name for spec in created.tools}
+        self.real_names |= {name: name for name in (*created.other_tools, *self.tools)}
         self.tool_calls: Counter[tuple[str, str]] = Counter()
         """By profile and tool. The empty tool name counts what the profile's models called."""
         self.skill_chars: Counter[str] = Counter()

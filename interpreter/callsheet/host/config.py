@@ -1,16 +1,16 @@
 """The host's configuration: what a run may spend, and on what. No pack can change it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
-from callsheet.core.tools import names_tool
+from callsheet.core.tools import Catalogue, family_of, is_mcp, names_tool
 from callsheet.gateway import Connection, ModelSettings, shorthand
 from callsheet.mcp.settings import McpServer, ServerName
 from callsheet.spec.base import Model
@@ -18,6 +18,19 @@ from callsheet.spec.settings import Budget
 from callsheet.tools import BUILTIN_TOOLS
 
 _DEFAULT_BUDGET = {"maxModelCalls": 200, "maxTokens": 4_000_000, "maxSeconds": 1800}
+
+
+def misspelling(patterns: Iterable[str], tools: Catalogue) -> str | None:
+    """A misspelt name would leave the tool allowed. Another family may be another host's."""
+    families = set(map(family_of, tools))
+    for pattern in patterns:
+        family = family_of(pattern)
+        is_ours = family == pattern or family in families or suggest(family, families)
+        if is_ours and not is_mcp(pattern) and not any(names_tool([pattern], n) for n in tools):
+            near = suggest(pattern, tools)
+            hint = f"did you mean `{near}`" if near else f"use {', '.join(tools)}"
+            return f"an entry names no tool: {hint}"
+    return None
 
 
 class Policy(Model):
@@ -32,12 +45,8 @@ class Policy(Model):
     @field_validator("deny_tools")
     @classmethod
     def _names_real_tools(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        # A misspelt name would leave the tool allowed.
-        for pattern in patterns:
-            if not any(names_tool([pattern], name) for name in BUILTIN_TOOLS):
-                near = suggest(pattern, BUILTIN_TOOLS)
-                hint = f"did you mean `{near}`" if near else f"use {', '.join(BUILTIN_TOOLS)}"
-                raise ValueError(f"an entry names no tool: {hint}")
+        if fault := misspelling(patterns, BUILTIN_TOOLS):
+            raise ValueError(fault)
         return patterns
 
     @property
@@ -54,6 +63,17 @@ class HostConfig(Model):
     request_log: str | None = Field(
         None, min_length=1, description="A file, from the home folder, for every model request."
     )
+
+    @model_validator(mode="after")
+    def _denies_real_servers(self) -> Self:
+        for pattern in filter(is_mcp, self.policy.deny_tools):
+            _, server, *tool = pattern.split(".", 2)
+            is_known = any(names_tool([server], name) for name in self.mcp_servers)
+            if server != "*" and not (is_known and (any(tool) or server.endswith("*"))):
+                names = ", ".join(self.mcp_servers) or "none"
+                shape = f"use `mcp.*`, `mcp.SERVER.*` or `mcp.SERVER.NAME` (servers: {names})"
+                raise ValueError(f"an entry of `policy.denyTools` names no MCP tool: {shape}")
+        return self
 
     def with_model(self, text: str) -> "HostConfig":
         """Every role bound to one model: a role, `CONNECTION/NAME`, or a provider's shorthand."""

@@ -24,9 +24,9 @@ from callsheet.engine.prefixes import answer_to_violation, before_node, before_u
 from callsheet.engine.rollbacks import rollback
 from callsheet.engine.state import RunState
 from callsheet.host.freezing import bind_roles, require_settled
+from callsheet.host.linking import Linked, link
 from callsheet.host.requests import inputs_for
 from callsheet.host.services import Services
-from callsheet.tools import BUILTIN_TOOLS
 
 
 class Fork(Struct, frozen=True):
@@ -42,6 +42,7 @@ async def inherit(
     events: Sequence[Event],
     fork: Fork | None,
     held: AsyncExitStack,
+    context: object,
 ) -> tuple[list[Event], RunState]:
     """With no `fork`, it is a retry. The chat's lease, if the run needs it, is left on `held`."""
     parent = replay(events)
@@ -49,9 +50,13 @@ async def inherit(
     created = events[0].fact
     assert isinstance(created, RunCreated)
     created = replace(created, host_budget=services.config.policy.limits)
-    plan = (fork and fork.plan) or parent.plan
+    services.require_tools((fork and fork.plan) or parent.plan, context)
+    linked = Linked(parent.plan, services.catalogue)
+    if fork and fork.plan:
+        linked = await link(services, fork.plan, parent=parent)
+    plan = linked.plan
     if fork and (fork.plan or fork.inputs):
-        created = _edited(created, plan, fork.inputs)
+        created = _edited(created, linked, fork.inputs)
         check_inheritance(prefix, replace(events[0], fact=created))
 
     shorthand = services.shorthand if services.model else parent.created.shorthand
@@ -69,8 +74,12 @@ async def inherit(
             journal.append(Event(state.seq + 1, run_id, now, fact))
             fold(state, journal[-1])
 
-    record(RunForked(services.denied_tools, parent.run_id, node, models, shorthand, destination))
-    record(*lost_requests(state), *answer_to_violation(state, prefix[-1].fact))
+    record(
+        RunForked(
+            services.denied_among(state.tools), parent.run_id, node, models, shorthand, destination
+        )
+    )
+    record(*linked.warnings, *lost_requests(state), *answer_to_violation(state, prefix[-1].fact))
     later = [e.fact for e in events[len(prefix) :] if isinstance(e.fact, RollbackCompleted)]
     if later and fork is None:
         files = {path: file.text for path, file in parent.workspace.files.items()}
@@ -78,7 +87,9 @@ async def inherit(
     return journal, state
 
 
-def _edited(created: RunCreated, plan: CompiledPlan, inputs: Mapping[str, Any]) -> RunCreated:
+def _edited(created: RunCreated, linked: Linked, inputs: Mapping[str, Any]) -> RunCreated:
+    plan, tools = linked.plan, {**linked.tools, **{spec.name: spec for spec in created.tools}}
+    known = dict.fromkeys((*tools, *created.other_tools))
     kept = {name: value for name, value in created.inputs.items() if name in plan.plan.inputs}
     granted = plan.granted_tools | {spec.name for spec in created.tools}
     return replace(
@@ -88,8 +99,8 @@ def _edited(created: RunCreated, plan: CompiledPlan, inputs: Mapping[str, Any]) 
         plan=plan.journal_text,
         inputs=inputs_for(plan, {**kept, **inputs}),
         state=recall(plan.state_fields, created.memory)[0],
-        tools=tuple(spec for spec in BUILTIN_TOOLS.values() if spec.name in granted),
-        other_tools=tuple(name for name in BUILTIN_TOOLS if name not in granted),
+        tools=tuple(spec for spec in tools.values() if spec.name in granted),
+        other_tools=tuple(name for name in known if name not in granted),
     )
 
 

@@ -15,6 +15,7 @@ from callsheet.core.model import ModelBinding
 from callsheet.engine.fields import recall
 from callsheet.engine.sizes import event_bytes
 from callsheet.host.cast import Cast
+from callsheet.host.linking import Linked
 from callsheet.host.lore import scan_depth, with_lore
 from callsheet.host.macros import seeded, with_variables
 from callsheet.host.recognition import Recogniser
@@ -22,13 +23,14 @@ from callsheet.host.requests import RunOptions, generation_of, inputs_for
 from callsheet.host.scenes import scene_in_chat, scene_without_chat
 from callsheet.host.services import Services
 from callsheet.host.skills import pack_skills, skills_for
-from callsheet.tools import BUILTIN_TOOLS
+from callsheet.host.toolbox import require_tools
 
 
 async def freeze(
-    services: Services, run_id: str, plan: CompiledPlan, options: RunOptions, held: AsyncExitStack
+    services: Services, run_id: str, linked: Linked, options: RunOptions, held: AsyncExitStack
 ) -> tuple[RunCreated, Sequence[Fact]]:
     """The chat's lease, if the run needs it, is left on `held`."""
+    plan, tools = linked.plan, linked.tools
     inputs = inputs_for(plan, options.get("inputs") or {})
     cast, own_skills = Cast(plan, options), pack_skills(plan)
     models = await bind_roles(services, plan)
@@ -73,9 +75,9 @@ async def freeze(
         inputs=inputs,
         models=models,
         host_budget=services.config.policy.limits,
-        denied_tools=services.denied_tools,
-        tools=tuple(spec for spec in BUILTIN_TOOLS.values() if spec.name in plan.granted_tools),
-        other_tools=tuple(name for name in BUILTIN_TOOLS if name not in plan.granted_tools),
+        denied_tools=services.denied_among(tools),
+        tools=tuple(spec for spec in tools.values() if spec.name in plan.granted_tools),
+        other_tools=tuple(name for name in tools if name not in plan.granted_tools),
         scene=scene,
         memory=memory,
         state=state,
@@ -86,7 +88,7 @@ async def freeze(
     event_bytes(created, "The run's plan, inputs, history, lore and memory", error=UsageError)
     if chat and scene.may_save:
         await cast.remember(services.store.memos, created.workspace_id)
-    return created, [*cast.warnings, *warnings, *resets]
+    return created, [*cast.warnings, *linked.warnings, *warnings, *resets]
 
 
 async def require_settled(services: Services, name: str, workspace: str) -> None:

@@ -9,6 +9,7 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
+from callsheet.compiler import compile_path
 from callsheet.compiler.graph import CompiledPlan, GroupNode, ModelNode, Node, walk
 from callsheet.compiler.script_names import name_of, named_nodes
 from callsheet.core import facts, limits
@@ -23,13 +24,13 @@ from callsheet.engine.state import Execution, RunState
 from callsheet.engine.step import step
 from callsheet.host.config import ConfigSource, home_folder
 from callsheet.host.freezing import freeze
+from callsheet.host.linking import Rehearsal, link
 from callsheet.host.onlookers import Onlooker
 from callsheet.host.presets import with_preset
 from callsheet.host.requests import RunOptions, check_options
-from callsheet.host.shortcuts import compile
 from callsheet.host.testing.placeholders import placeholder_value
+from callsheet.host.toolbox import Tools, require_tools
 from callsheet.spec.validation import choices_help
-from callsheet.tools import BUILTIN_TOOLS
 
 _WRITE = "workspace.write_file"
 
@@ -64,6 +65,7 @@ async def preview(
     home: str | PathLike[str] | None = None,
     config: ConfigSource = None,
     model: str | None = None,
+    tools: Tools = (),
     **options: Unpack[RunOptions],
 ) -> Prompt:
     """The node's first prompt in a run with these options. No model is called, and nothing saved.
@@ -71,16 +73,18 @@ async def preview(
     A node of a sub-plan is `CALLER/ID`.
     """
     check_options(options)
-    graph = plan if isinstance(plan, CompiledPlan) else compile(plan)
+    services = Onlooker(home_folder(home), config, model, None, None, tools)
+    graph = plan if isinstance(plan, CompiledPlan) else compile_path(plan, services.catalogue)
     if (preset := options.get("preset")) is not None:
-        graph = with_preset(graph, preset, BUILTIN_TOOLS)
+        graph = with_preset(graph, preset, services.catalogue)
+    require_tools(graph.granted_tools, services.catalogue)
     name, run_id = _model_node(graph, node), f"run_{uuid4()}"
-    services = Onlooker(home_folder(home), config, model, None, None)
     async with services.opened:
-        created, _ = await freeze(services, run_id, graph, options, services.opened)
+        linked = await link(services, graph, Rehearsal())
+        created, _ = await freeze(services, run_id, linked, options, services.opened)
         # Placeholders may take a turn that leaves the node without something that it reads.
         for takes_every_turn in (False, True):
-            state = RunState(run_id, _leading_to(graph, name, takes_every_turn), created, 0.0)
+            state = RunState(run_id, _leading_to(linked.plan, name, takes_every_turn), created, 0.0)
             if prompt := await _Rehearsal(state, name, services.ports_for(None)).play():
                 return prompt
     reason = state.error.message if state.error else "The run ends before it."
@@ -162,6 +166,11 @@ class _Rehearsal:
                     fact = self._with_every_summary(fact)
                 case facts.PlanItemsChosen(items=[]):
                     fact = replace(fact, items=self._items_for(state.active[fact.node_id]))
+                case facts.ToolCallStarted() if state.tools[fact.tool].source != "builtin":
+                    schema = state.tools[fact.tool].output_schema or {}
+                    value = self._stand_in(f"nodes.{name_of(fact.node_id)}", schema)
+                    due.append(facts.ToolCallCompleted(fact.node_id, fact.tool, None, "", value))
+                    continue
                 case facts.ToolCallAwaitingApproval():
                     due.append(facts.ToolCallApproved(fact.node_id, fact.tool))
             fold(state, Event(state.seq + 1, state.run_id, 0.0, fact))

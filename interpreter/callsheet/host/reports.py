@@ -227,6 +227,8 @@ def remark(fact: Fact) -> str:
             return "the reply was taken back"
         case facts.FeatureIgnored():
             return f"{fact.file}: {fact.reason}"
+        case facts.McpLeftOut():
+            return fact.line
         case facts.ReplyPassedOver():
             start = "an earlier reply's state" if fact.has_state else "the plan's first state"
             return f"{_PASSED_OVER[fact.reason]}, so this turn starts from {start}"

@@ -1,18 +1,20 @@
 """A host's configuration, store and gateway. Each is opened when it is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 
+from callsheet.compiler.graph import CompiledPlan
+from callsheet.core.errors import UsageError
 from callsheet.core.ports import ChatStore
 from callsheet.core.tools import Catalogue, names_tool
 from callsheet.engine.effects import Ports, StandIn
 from callsheet.gateway import Gateway
-from callsheet.host.config import ConfigSource, HostConfig, load_config
+from callsheet.host.config import ConfigSource, HostConfig, load_config, misspelling
+from callsheet.host.toolbox import Toolbox, Tools, require_tools
 from callsheet.mcp import McpServers
 from callsheet.store import Store
-from callsheet.tools import BUILTIN_TOOLS
 from callsheet.tools.outcome import Caller
 from callsheet.tools.outside import call_builtin
 
@@ -25,6 +27,7 @@ class Services:
         model: str | None,
         chats: ChatStore | None,
         on_chat_busy: Callable[[], None] | None,
+        tools: Tools = (),
     ) -> None:
         self._home = home
         self.config_source = config
@@ -34,7 +37,8 @@ class Services:
         self._gateways: dict[str | None, Gateway] = {}
         self.opened = AsyncExitStack()
         self._stand_in: StandIn | None = None
-        self.catalogue: Catalogue = BUILTIN_TOOLS
+        self.toolbox = Toolbox(tools)
+        self.catalogue: Catalogue = self.toolbox.catalogue
 
     def rehearse(self, gateway: Gateway, stand_in: StandIn) -> None:
         """Have these answer in place of every model and outside tool."""
@@ -51,8 +55,14 @@ class Services:
 
     @cached_property
     def denied_tools(self) -> tuple[str, ...]:
-        patterns = self.config.policy.deny_tools
-        return tuple(name for name in self.catalogue if names_tool(patterns, name))
+        if fault := misspelling(self.config.policy.deny_tools, self.catalogue):
+            raise UsageError("config.invalid", f"In policy.denyTools, {fault}.", fixer="host")
+        return self.denied_among(())
+
+    def denied_among(self, more: Iterable[str]) -> tuple[str, ...]:
+        """Of the host's own tools and those."""
+        names, patterns = dict.fromkeys((*self.catalogue, *more)), self.config.policy.deny_tools
+        return tuple(name for name in names if names_tool(patterns, name))
 
     @cached_property
     def store(self) -> Store:
@@ -85,6 +95,11 @@ class Services:
             self.opened.push_async_callback(gateway.aclose)
             self._gateways[model] = gateway
         return self._gateways[model]
+
+    def require_tools(self, plan: CompiledPlan, context: object) -> None:
+        """Refuse now what would otherwise fail a run that has been paid for."""
+        require_tools(plan.granted_tools, self.catalogue)
+        self.toolbox.require_context(plan.granted_tools - set(self.denied_tools), context)
 
     def hold_chat(self, workspace_id: str) -> AbstractAsyncContextManager[None]:
         return self.store.leases.hold(workspace_id, self._on_chat_busy)

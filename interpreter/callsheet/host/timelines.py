@@ -15,7 +15,7 @@ from callsheet.core import facts
 from callsheet.core.errors import UsageError
 from callsheet.core.events import Event
 from callsheet.core.model import Message, Reasoning, Text, ToolCall, ToolResult, Usage
-from callsheet.core.paths import PACK_ROOT, root_of
+from callsheet.core.paths import is_read_only
 from callsheet.core.records import JsonObject, Record
 from callsheet.core.tokens import message_tokens
 from callsheet.engine.fold import fold, replay
@@ -140,7 +140,7 @@ class Timeline:
         shown = [
             replace(e, is_aside=bool(e.node_id)) if only_trouble else e for e in entries[-last:]
         ]
-        own = sorted(path for path in state.workspace.files if root_of(path) != PACK_ROOT)
+        own = sorted(path for path in state.workspace.files if not is_read_only(path))
         reply = [each.path for each in state.plan.profile.artifacts if each.path in own]
         return View(
             replace(run, status=result.status),

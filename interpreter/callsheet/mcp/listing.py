@@ -6,9 +6,8 @@ from collections.abc import Iterable
 
 from callsheet.core import limits
 from callsheet.core.records import JsonObject, Record
-from callsheet.core.tools import ToolSpec, names_tool
+from callsheet.core.tools import MCP_RESULT, ToolSpec, names_tool
 from callsheet.expressions.schemas import schema_problem
-from callsheet.mcp.results import RESULT_SCHEMA
 from callsheet.mcp.settings import McpServer
 
 _ALIAS_CHARS = 64
@@ -37,7 +36,7 @@ class PromptArgument(Record, frozen=True):
     required: bool = False
 
 
-class Prompt(Record, frozen=True):
+class McpPrompt(Record, frozen=True):
     name: str
     description: str = ""
     arguments: tuple[PromptArgument, ...] = ()
@@ -61,7 +60,7 @@ def list_tools(server: str, settings: McpServer, tools: Iterable[JsonObject]) ->
             title,
             (tool.get("description") or title)[: limits.MCP_DESCRIPTION_CHARS],
             {"properties": {}, **tool["inputSchema"], "type": "object"},
-            RESULT_SCHEMA,
+            MCP_RESULT,
             permission="write",
             source="mcp",
             needs_approval=not names_tool(settings.auto_approve, own),

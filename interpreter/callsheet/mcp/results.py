@@ -12,13 +12,6 @@ from callsheet.tools.outcome import Outcome
 
 _HEAD_CHARS = 2_000
 
-RESULT_SCHEMA: JsonObject = {
-    "type": "object",
-    "properties": {"text": {"type": "string"}, "structured": {}, "file": {"type": "string"}},
-    "required": ["text", "structured", "file"],
-    "additionalProperties": False,
-}
-
 
 class McpResult(Record, frozen=True, omit_defaults=False):
     text: str

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from callsheet.core.chat import GenerationType, Speaker
 from callsheet.core.records import JsonObject
-from callsheet.core.tools import SEARCH_LORE, STEERING, names_tool
+from callsheet.core.tools import SEARCH_LORE, STEERING, grants_tool, names_tool
 from callsheet.spec.base import Model
 
 Count = Annotated[int, Field(ge=0, strict=True)]
@@ -72,7 +72,7 @@ class ToolRules(Model):
     )
 
     def permits(self, name: str) -> bool:
-        is_allowed = name in STEERING or names_tool(self.allow, name)
+        is_allowed = name in STEERING or grants_tool(self.allow, name)
         is_allowed = is_allowed and (name != SEARCH_LORE or name in self.allow)
         return is_allowed and not names_tool(self.deny, name)
 
@@ -232,6 +232,41 @@ class TextComponent(BaseComponent):
     text: str = Field(description="A template.")
 
 
+_Server = Annotated[str, Field(pattern=r"^[\w-]+$", description="Its name in the host's config.")]
+
+
+class McpResource(BaseComponent):
+    type: Literal["McpResource"] = Field(description="The text of an MCP server's resource.")
+    server: _Server
+    uri: str = Field(min_length=1, description="One of those that the server lists.")
+
+    @property
+    def subject(self) -> str:
+        return self.uri
+
+    @property
+    def key(self) -> str:
+        return f"{self.server}: {self.uri}"
+
+
+class McpPrompt(BaseComponent):
+    type: Literal["McpPrompt"] = Field(description="The messages of an MCP server's prompt.")
+    server: _Server
+    name: str = Field(min_length=1, description="One of those that the server lists.")
+    args: dict[str, str] = Field({}, description="Its arguments: plain text, not templates.")
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+    @property
+    def key(self) -> str:
+        args = json.dumps(self.args, ensure_ascii=False, sort_keys=True)
+        return f"{self.server}: {self.name} {args}"
+
+
+McpComponent = McpResource | McpPrompt
+
 Component = Annotated[
     AgentInstructions
     | PresetInstructions
@@ -246,7 +281,9 @@ Component = Annotated[
     | ToolResults
     | PlanComponent
     | DiffSummary
-    | TextComponent,
+    | TextComponent
+    | McpResource
+    | McpPrompt,
     Field(discriminator="type"),
 ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from callsheet.compiler.graph import CompiledPlan
+from callsheet.compiler.open_tools import opened
 from callsheet.compiler.rules import (
     budgets,
     cache_order,
@@ -57,7 +58,7 @@ _AFTERWARDS = (conditions.check, cache_order.check, skills.check, budgets.check)
 def check_graph(
     graph: CompiledPlan, tools: Catalogue, is_doubtful: Callable[[Where], bool] = lambda _: False
 ) -> list[Finding]:
-    subject = Subject(graph, tools, is_doubtful)
+    subject = Subject(graph, opened(tools), is_doubtful)
     # The other rules follow the graph's references, so they need those to be sound.
     if broken := list(structure.check(subject)) or list(sub_plans.check(subject)):
         return broken

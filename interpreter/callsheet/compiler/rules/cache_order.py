@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from callsheet.compiler.graph import Profile
 from callsheet.compiler.rules.names import IN_ANY_PLAN
 from callsheet.compiler.rules.subject import Cause, Finding, Placed, Subject
-from callsheet.core.paths import PACK_ROOT, root_of
+from callsheet.core.paths import is_read_only
 from callsheet.core.tokens import text_tokens
 from callsheet.expressions import check_template
 from callsheet.spec.settings import Component, Frame
@@ -58,7 +58,7 @@ def _what_changes(part: Component, profile: Profile) -> str | None:
         found = check_template(source, IN_ANY_PLAN)
         paths += (use.path for use in found.files)
         names += (".".join(read) for read in found.reads if read[0] in _CHANGING_NAMES)
-    names += (path for path in paths if root_of(path) != PACK_ROOT)
+    names += (path for path in paths if not is_read_only(path))
     return f"`{names[0]}`" if names else None
 
 

@@ -7,7 +7,7 @@ from callsheet.compiler.grants import SCRATCH
 from callsheet.compiler.graph import Grant, ModelNode, ToolNode
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Finding, Subject
-from callsheet.core.paths import PACK_ROOT, clean_path, is_glob, root_of
+from callsheet.core.paths import clean_path, is_glob, is_read_only, root_of
 from callsheet.spec.located import Span, Where
 
 
@@ -56,6 +56,6 @@ def unwritable(where: Where, path: str, node: ModelNode | ToolNode) -> Iterator[
     if not node.grant.writable.covers(path):
         root = root_of(path)
         help = f"Add `{root}` to `workspace.writableRoots` of the profile `{node.profile_id}`."
-        if root == PACK_ROOT:
-            help = "A pack's own files are read-only."
+        if is_read_only(path):
+            help = f"The files under `{root}/` are read-only."
         yield Finding(where, "unwritable-file", f"`{node.id}` cannot write `{path}`.", help)

@@ -7,7 +7,7 @@ from callsheet.compiler.graph import FileScope, ModelNode, Node, ToolNode
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Finding, Placed, Step, Subject
 from callsheet.core.errors import ToolError
-from callsheet.core.paths import PACK_ROOT, PERSIST_ROOT, clean_path, is_glob, root_of
+from callsheet.core.paths import MCP_ROOT, PACK_ROOT, PERSIST_ROOT, clean_path, is_glob, root_of
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import COMMIT, Catalogue
 
@@ -59,7 +59,7 @@ class _Written:
 
     def can_write(self, node: ModelNode | ToolNode) -> bool:
         specs = (self._tools.get(name) for name in node.grant.tools)
-        return any(spec is None or spec.permission == "write" for spec in specs)
+        return any(spec is None or spec.writes_files for spec in specs)
 
     def add(self, node: ModelNode | ToolNode) -> None:
         scope, globs = node.grant.writable, list[str]()
@@ -106,8 +106,8 @@ def _all_written(subject: Subject, group: Placed[Node]) -> _Written:
 
 def _reads(subject: Subject, node: Placed[ModelNode], written: _Written) -> Iterator[Finding]:
     for where, path in subject.needed_files(node):
-        # An earlier turn may have left anything in `persist/`.
-        if not is_valid(path, clean_path) or root_of(path) == PERSIST_ROOT:
+        # An earlier turn may have left anything in `persist/`, and only a server knows `mcp/`.
+        if not is_valid(path, clean_path) or root_of(path) in (PERSIST_ROOT, MCP_ROOT):
             continue
         if root_of(path) == PACK_ROOT:
             if path not in subject.graph.files and not subject.is_doubtful(("files",)):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from callsheet.compiler.graph import Profile
+from callsheet.compiler.open_tools import may_name_a_tool
 from callsheet.compiler.rules.subject import Finding, Placed, Subject
 from callsheet.compiler.rules.tool_policies import unmatched_pattern
-from callsheet.core.tools import names_tool
 from callsheet.spec.settings import Frame
 from callsheet.spec.validation import choices_help
 
@@ -18,7 +18,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _history(frame)
         for index, part in enumerate(frame.it.components):
             for place, pattern in enumerate(part.tools if part.type == "ToolResults" else ()):
-                if not any(names_tool([pattern], name) for name in subject.tools):
+                if not may_name_a_tool(pattern, subject.tools):
                     where = frame.at("components", index, "tools", place)
                     yield unmatched_pattern(where, pattern, subject.tools, is_harmless=False)
     for profile in subject.profiles:

@@ -78,7 +78,7 @@ def _accesses(subject: Subject, node: Placed[Node], uses: Uses) -> Iterator[_Acc
         files += (_Access(path) for _, path in needed)
         globs = it.grant.writable.globs
         specs = filter(None, map(subject.tools.get, it.grant.tools))
-        if not it.locked and all(spec.permission != "write" for spec in specs):
+        if not it.locked and not any(spec.writes_files for spec in specs):
             globs = tuple(filter(None, [it.write_to]))
         files += (_Access(glob, True) for glob in globs if glob != SCRATCH)
     elif it.kind == "tool":

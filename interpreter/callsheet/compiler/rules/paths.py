@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.core.errors import ToolError
-from callsheet.core.paths import PACK_ROOT, ROOTS, clean_glob, clean_path, root_of
+from callsheet.core.paths import ALL_ROOTS, PACK_ROOT, clean_glob, clean_path, is_read_only, root_of
 from callsheet.core.spelling import suggest
 from callsheet.spec.located import Span, Where
 
@@ -27,7 +27,7 @@ def path_faults(
             yield Finding(where, "invalid-path", f"Write this path as `{tidy}`.", within=within)
     except ToolError as error:
         root, help = root_of(path), error.details["hint"]
-        if meant := suggest(root, (*ROOTS, PACK_ROOT)):
+        if meant := suggest(root, ALL_ROOTS):
             help = f"Did you mean `{meant}{path.removeprefix(root)}`?"
         yield Finding(where, "invalid-path", error.message, help, within=within)
 
@@ -54,4 +54,4 @@ def _paths(subject: Subject) -> Iterator[tuple[Where, str, Callable[[str], str]]
 
 
 def _pack_path(path: str) -> str:
-    return clean_path(path if root_of(path) == PACK_ROOT else f"{PACK_ROOT}/{path}")
+    return clean_path(path if is_read_only(path) else f"{PACK_ROOT}/{path}")

@@ -6,7 +6,7 @@ from callsheet.compiler.ceilings import beyond
 from callsheet.compiler.graph import Ceiling, CompiledPlan, ModelNode
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Finding, Placed, Subject
-from callsheet.core.paths import PACK_ROOT
+from callsheet.core.paths import READ_ONLY_ROOTS
 from callsheet.core.tools import FINISH, STEERING
 from callsheet.spec.located import Where
 
@@ -35,7 +35,7 @@ def check(subject: Subject) -> Iterator[Finding]:
 def _unfounded(graph: CompiledPlan, ceiling: Ceiling) -> Iterator[str]:
     """Tools need no such check: whoever works under a ceiling is held to its own policy too."""
     profiles = [graph.profiles[id] for id in ceiling.profiles]
-    visible = {root for each in profiles for root in (*each.visible_roots, PACK_ROOT)}
+    visible = {root for each in profiles for root in (*each.visible_roots, *READ_ONLY_ROOTS)}
     writable = {root for each in profiles for root in each.writable_roots}
     if set(ceiling.grant.visible.roots) - visible or set(ceiling.grant.writable.roots) - writable:
         yield "It has a root that its profiles lack."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from callsheet.compiler.graph import Plan
 from callsheet.compiler.rules.subject import Finding, Placed, Subject
 from callsheet.core import limits
-from callsheet.core.paths import PACK_ROOT, ROOTS
+from callsheet.core.paths import READ_ONLY_ROOTS, ROOTS
 from callsheet.core.tools import FINISH
 from callsheet.spec.located import Where
 
@@ -52,7 +52,7 @@ def _demands(subject: Subject) -> Iterator[tuple[Where, bool, str]]:
             yield node.at("profileId"), False, "There is no such profile."
             continue
         grant = node.it.grant
-        sees = set(grant.visible.roots) <= {*own.visible_roots, PACK_ROOT}
+        sees = set(grant.visible.roots) <= {*own.visible_roots, *READ_ONLY_ROOTS}
         writes = set(grant.writable.roots) <= set(own.writable_roots)
         yield node.at("grant"), sees and writes, "It has a root that its profile lacks."
     for tool in subject.tool_nodes:

@@ -33,7 +33,8 @@ def argument_faults(
         yield Finding(where, "missing-argument", f"`{node.tool}` needs {names} in `args`.")
     for name in node.args.keys() & declared.keys():
         # A part of the schema may refer to the definitions of the whole.
-        own = {"$defs": schema.get("$defs", {}), **declared[name]}
+        own: JsonObject = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        own |= declared[name] if isinstance(declared[name], dict) else {}
         value, at = node.args[name], (*where, name)
         if fault := _misfit(at, value, own, templates):
             yield fault

@@ -6,10 +6,10 @@ real tool's, it is an error: the tool that was meant would stay allowed.
 
 from collections.abc import Iterator
 
-from callsheet.compiler.grants import is_wildcard
+from callsheet.compiler.open_tools import may_name_a_tool, server_of
 from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.core.spelling import suggest
-from callsheet.core.tools import Catalogue, names_tool
+from callsheet.core.tools import Catalogue, is_mcp, is_wildcard
 from callsheet.spec.located import Where
 from callsheet.spec.validation import choices_help
 
@@ -21,7 +21,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         lists = {"allow": policy.allow, "deny": policy.deny}
         for key, patterns in (lists | {"requireApproval": policy.require_approval}).items():
             for index, pattern in enumerate(patterns):
-                if not any(names_tool([pattern], name) for name in tools):
+                if not may_name_a_tool(pattern, tools):
                     where = profile.at("tools", key, index)
                     yield unmatched_pattern(where, pattern, tools, is_harmless=key != "allow")
         by_name = {
@@ -29,7 +29,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             "toolDescriptions": policy.tool_descriptions.keys(),
         }
         for key, names in by_name.items():
-            for name in names - tools.keys():
+            for name in (name for name in names if name not in tools or is_wildcard(name)):
                 found = unknown_tool(profile.at("tools", key, name), name, tools)
                 yield found._replace(at_key=True)
         for name, told in policy.tool_descriptions.items():
@@ -49,11 +49,16 @@ def unmatched_pattern(
 def unknown_tool(where: Where, name: str, tools: Catalogue) -> Finding:
     meant = _meant(name, tools)
     help = f"Did you mean `{meant}`?" if meant else choices_help(None, tools)
+    if is_mcp(name) and not meant:
+        own = [each for each in tools if each.startswith(f"mcp.{server_of(name)}.")]
+        help = choices_help(None, own) or "An MCP tool is named `mcp.SERVER.NAME`."
     return Finding(where, "unknown-tool", f"There is no tool `{name}`.", help)
 
 
 def unknown_argument(where: Where, argument: str, tool: str, tools: Catalogue) -> Iterator[Finding]:
-    if argument not in (known := tools[tool].input_schema.get("properties", {})):
+    known = tools[tool].input_schema.get("properties", {})
+    # Only a server knows the arguments of a tool that it has yet to list.
+    if argument not in known and tool in set(tools):
         message = f"`{tool}` has no argument `{argument}`."
         yield Finding(
             where, "unknown-argument", message, choices_help(argument, known), at_key=True

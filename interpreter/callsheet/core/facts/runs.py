@@ -54,6 +54,19 @@ class FeatureIgnored(Fact, frozen=True):
     reason: str
 
 
+class McpLeftOut(Fact, frozen=True):
+    """A server's tool, resource or prompt that the run goes without."""
+
+    level = "warn"
+    server: str
+    name: str
+    reason: str
+
+    @property
+    def line(self) -> str:
+        return f"`{self.name}` of the MCP server `{self.server}` is left out: {self.reason}"
+
+
 class ReplyPassedOver(Fact, frozen=True):
     """The run does not start from the state of the last reply in its finished prompt."""
 

@@ -38,6 +38,8 @@ class ToolCallCompleted(NodeFact, frozen=True):
     """The part of a file that the text shows."""
     skill_chars: int = 0
     """What it took from the budget for reading skills."""
+    files: dict[str, str] = {}
+    """Read-only files that hold what was too large for the result."""
 
 
 class ToolCallFailed(NodeFact, frozen=True):

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from callsheet.compiler.graph import FileScope
 from callsheet.core import facts
+from callsheet.core.paths import root_of
 from callsheet.engine.fold.table import Transitions
 from callsheet.engine.state import Commit, Execution, Footprint, RunState
 from callsheet.engine.threads import marks_of
@@ -18,12 +20,7 @@ def _file_changed(state: RunState, at: Execution, change: facts.FileChange) -> N
     before = workspace.files.get(path)
     sent_whole = before is None or mode == "replace"
     knew_it = talk is not None and before is not None and talk.sight.knows(path, before)
-    for footprint in _footprints(at):
-        if path not in footprint.files:
-            footprint.files[path] = workspace.text(path)
-        footprint.versions[path] = workspace.version + 1
-        if mode != "append":
-            footprint.rewritten.add(path)
+    _note_change(state, at, path, is_append=mode == "append")
     workspace.apply(change)
     at.written.add(path)
     if at.parent and at.is_subagent:
@@ -37,6 +34,24 @@ def _file_changed(state: RunState, at: Execution, change: facts.FileChange) -> N
         at.to_hydrate.pop(path, None)
     elif at.rounds <= at.profile.run.hydrate_rounds and at.grant.visible.covers(path):
         at.to_hydrate[path] = None
+
+
+def keep_result(state: RunState, at: Execution, path: str, text: str) -> None:
+    """The node that called may read it, however few files it sees otherwise."""
+    _note_change(state, at, path, is_append=False)
+    state.workspace.restore(path, text)
+    if not (seen := at.grant.visible).covers(path):
+        wider = FileScope(roots=(*seen.roots, root_of(path)), globs=(*seen.globs, path))
+        at.grant = at.grant.model_copy(update={"visible": wider})
+
+
+def _note_change(state: RunState, at: Execution, path: str, *, is_append: bool) -> None:
+    for footprint in _footprints(at):
+        if path not in footprint.files:
+            footprint.files[path] = state.workspace.text(path)
+        footprint.versions[path] = state.workspace.version + 1
+        if not is_append:
+            footprint.rewritten.add(path)
 
 
 @on(facts.WorkspaceFileEdited)

@@ -8,6 +8,7 @@ from callsheet.core import facts
 from callsheet.core.model import Message, Usage
 from callsheet.core.tools import FINISH, HANDOFF, RETURN, SWITCH
 from callsheet.engine.conversation import Call, Conversation
+from callsheet.engine.fold.changes import keep_result
 from callsheet.engine.fold.table import Transitions
 from callsheet.engine.state import Execution, RunState
 
@@ -122,16 +123,28 @@ def _settle(at: Execution, spent: Usage | None) -> Conversation:
 @on(facts.ToolCallRequested)
 def _call_requested(state: RunState, at: Execution, fact: facts.ToolCallRequested) -> None:
     if at.conversation is None:
-        # A person who approved the node was shown this very call.
-        at.turn = [Call(fact.tool, fact.args, approved=at.approved)]
+        # A person who approved the node was shown this call, though its templates may have
+        # changed since. That is enough for a plan's own guard, but not for the host's.
+        is_approved = at.approved and not state.tools[fact.tool].needs_approval
+        at.turn = [Call(fact.tool, fact.args, approved=is_approved)]
         at.calls = deque(at.turn)
-    at.calls[0].requested = True
+    at.calls[0].requested, at.calls[0].seq = True, state.seq
 
 
 @on(facts.ToolCallStarted)
 def _call_started(state: RunState, at: Execution, fact: facts.ToolCallStarted) -> None:
-    at.intent = fact
-    _count(state, at, fact.tool)
+    at.intent, call = fact, at.calls[0]
+    if not call.was_started:
+        call.was_started = True
+        _count(state, at, fact.tool)
+
+
+def doubt_open_calls(state: RunState) -> None:
+    """After a break, the driver makes each open call again. These it must not."""
+    for at in state.active.values():
+        intent = at.intent
+        if isinstance(intent, facts.ToolCallStarted) and not state.tools[intent.tool].is_repeatable:
+            at.intent, at.calls[0].is_in_doubt = None, True
 
 
 @on(facts.ToolCallCompleted)
@@ -143,6 +156,8 @@ def _call_completed(state: RunState, at: Execution, fact: facts.ToolCallComplete
     if state.tools[fact.tool].permission == "read":
         result = fact.text if at.conversation else fact.value
         state.past_calls.append(PastCall(at.key, fact.tool, call.args, result))
+    for path, text in fact.files.items():
+        keep_result(state, at, path, text)
     if fact.skill_chars:
         state.skill_chars.update({profile.id: fact.skill_chars for profile in at.profiles})
     if at.conversation and (span := fact.shown):

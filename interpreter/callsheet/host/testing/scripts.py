@@ -12,6 +12,7 @@ from callsheet.core.errors import CallsheetError, ModelError, ToolError
 from callsheet.core.model import Message, Part, Text, ToolCall, Usage
 from callsheet.core.ports import Command
 from callsheet.core.records import Json
+from callsheet.core.tools import is_mcp
 from callsheet.engine.approvals import Question, checked_edits
 from callsheet.engine.state import Execution, RunState
 from callsheet.host.testing.placeholders import placeholder_reply, placeholder_value
@@ -49,7 +50,8 @@ class Script:
         parts: list[Part] = [Text(text)] if text else []
         for call in item.calls:
             self._calls += 1
-            alias = call.tool.replace(".", "_")
+            spec = state.tools.get(call.tool)
+            alias = spec.alias if spec else call.tool.replace(".", "_")
             parts.append(ToolCall(f"call_{self._calls}", alias, _as_text(call.args)))
         return Message("assistant", tuple(parts))
 
@@ -63,6 +65,8 @@ class Script:
                 raise ToolError(item.error, _FAILS)
             if item.dice is not None:
                 return self._loaded(where, call.args["formula"], item.dice)
+            if is_mcp(call.tool) and isinstance(item.result, str):
+                return Outcome(item.result, {"text": item.result, "structured": None, "file": ""})
             return Outcome(_as_text(item.result), item.result)
         spec = state.tools[call.tool]
         if call.tool != DICE and spec.source == "builtin":

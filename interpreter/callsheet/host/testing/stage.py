@@ -10,12 +10,14 @@ from callsheet.core.chat import Speaker
 from callsheet.core.exact_json import dump
 from callsheet.core.inputs import Memory, memory_key
 from callsheet.core.model import Delta, ModelBinding, ModelRequest, ModelResponse, Price
-from callsheet.core.paths import clean_path
+from callsheet.core.paths import clean_path, is_read_only
 from callsheet.core.ports import Memo, ModelChannel
+from callsheet.core.tools import Catalogue
 from callsheet.engine.approvals import questions
 from callsheet.engine.state import RunState
 from callsheet.gateway import Gateway
 from callsheet.host.host import Host
+from callsheet.host.linking import Rehearsal
 from callsheet.host.runs import LiveRun
 from callsheet.host.testing.scripts import Script
 from callsheet.spec.test_documents import TestDocument, Turn
@@ -25,11 +27,21 @@ _CHAT = "test"
 
 
 class Stage(Host):
-    def __init__(self, home: Path, test: TestDocument, plan: CompiledPlan) -> None:
+    def __init__(
+        self, home: Path, test: TestDocument, plan: CompiledPlan, tools: Catalogue
+    ) -> None:
         super().__init__(home, config={})
+        # It is told of the tools, and not given their functions.
+        self._services.catalogue = tools
         self._test = test
         self._plan = _with_character(plan, test.char) if test.char else plan
         self._script = Script(test.turns[0], 0)
+        items = (item for turn in test.turns for each in turn.script.values() for item in each)
+        called = [call.tool for item in items for call in item.calls if not call.invented]
+        files = {clean_path(path): text for path, text in test.files.items()}
+        served = {path: text for path, text in files.items() if is_read_only(path)}
+        self._remembered = {path: text for path, text in files.items() if path not in served}
+        self._launcher.rehearsal = Rehearsal(called, served)
         self._services.rehearse(
             _ScriptedGateway(self._answer), lambda state, at: self._script.outcome(state, at)
         )
@@ -46,7 +58,7 @@ class Stage(Host):
         lines = (new_line(role, names[role], text) for role, text in said)
         await store.shelf.add(_CHAT, new_header(_CHAT), ((dump(line), line) for line in lines))
         info = await store.chats.open(_CHAT)
-        memory = Memory({clean_path(path): text for path, text in test.files.items()}, test.state)
+        memory = Memory(self._remembered, test.state)
         await store.memos.put(info.workspace_id, [Memo(memory_key(""), memory)])
 
     async def play(self, turn: Turn, script: Script) -> RunState:
