@@ -22,6 +22,8 @@ check: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	awk '/^# bot.py$$/ {on = 1} /^```/ {on = 0} on' docs/hosting.md > $(VENV)/bot.py
+	test -s $(VENV)/bot.py && $(BIN)/mypy --strict $(VENV)/bot.py
 	$(BIN)/lint-imports
 
 fuzz: $(VENV)/.dev $(VENV)/.fuzz

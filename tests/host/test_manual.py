@@ -1,38 +1,90 @@
-"""The examples of docs/hosting.md, and a host's own chat store, which is the last of them."""
+"""The examples of docs/hosting.md, and a host's own chat store, which is the bot's."""
 
 import asyncio
+import io
 import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
+from callsheet import CHAT_RULES
 from tests.host.plans import REPLY, asked, sql
 from tests.host.test_memory import TURN
-from tests.support.model import Held, text_of
+from tests.support.model import Held, call, last_of, text_of
 
-PAGE = (Path(__file__).parents[2] / "docs/hosting.md").read_text(encoding="utf-8")
-EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_examples_run_with_the_example_config(stage, model, example, monkeypatch, capsys):
-    (config,) = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page="hosting.md", start=""):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n({start}.*?)```", text, re.DOTALL)
+
+
+(BOT,) = blocks("python", start="# bot.py")
+EXAMPLES = [block for block in blocks("python") if block != BOT]
+
+
+@pytest.fixture
+def configured(stage, model, monkeypatch):
+    (config,) = blocks("yaml", start="connections:")
     config, replaced = re.subn(r'http://[^"]+', model.url, config)
     assert replaced == 1
     stage.home.mkdir()
     (stage.home / "config.yaml").write_text(config)
-    stage.file(REPLY).rename(stage.folder / "scene.yaml")
     monkeypatch.chdir(stage.folder)
     monkeypatch.setenv("DESK_KEY", "key-for-the-test")
+
+
+@pytest.fixture
+def bot(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bot", module := ModuleType("bot"))
+    exec(BOT, vars(module))
+    return module
+
+
+@pytest.fixture
+def chats(bot):
+    return bot.History()
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_examples_run_with_the_example_config(stage, model, configured, example, capsys):
+    stage.file(REPLY).rename(stage.folder / "scene.yaml")
     model.says("It creaks.")
     exec(example, {"__name__": "__main__"})
     assert capsys.readouterr().out.endswith("completed It creaks.\n")
 
 
-@pytest.fixture
-def chats():
-    exec(EXAMPLES[-1], names := {"__name__": "example"})
-    return names["Chats"]()
+def test_the_bot_keeps_its_history_and_calls_its_tool(
+    stage, model, configured, monkeypatch, capsys
+):
+    (stage.folder / "bot.yaml").write_text(*blocks("yaml", start="# bot.yaml"))
+    monkeypatch.setattr(sys, "stdin", io.StringIO("An ale.\n\nAnd a cider.\n"))
+    model.says(call("host.order", drink="ale"), "One ale.")
+    model.says(call("host.order", drink="cider"), "Coming.")
+    exec(BOT, {"__name__": "__main__"})
+    assert capsys.readouterr().out == "One ale.\nComing.\n"
+    assert "On the tab: ale, cider." in last_of(model.requests[-1])
+    assert "One ale." in text_of(model.requests[-1])
+    assert sql(stage, "SELECT * FROM chats") == []
+
+
+def test_the_bots_history_keeps_the_rules_in_both_ways_of_checking(bot, capsys):
+    script, with_pytest = blocks("python", "chat-stores.md")
+    exec(script, {})
+    required = [rule for rule in CHAT_RULES if rule.needs is None]
+    assert capsys.readouterr().out == f"{len(required)} rules kept\n"
+    exec(with_pytest, names := {})
+    names["test_history"](required[0])
+    with pytest.raises(pytest.skip.Exception, match="has no take_back"):
+        names["test_history"](CHAT_RULES[-1])
+
+
+def test_the_manual_lists_the_rules():
+    table = "".join(f"| `{rule.name}` | {rule.says} |\n" for rule in CHAT_RULES)
+    assert f"| --- |\n{table}\n" in (DOCS / "chat-stores.md").read_text(encoding="utf-8")
 
 
 async def test_notes_follow_the_hosts_own_message_ids(stage, model, chats):
