@@ -9,6 +9,7 @@ import click
 from callsheet.cli import chatting, editing, keeping, looking, running, skills, steering, writing
 from callsheet.cli.commands import EXIT_STATUS, WRONG_CALL, place_options
 from callsheet.cli.doctor import doctor
+from callsheet.cli.mcp import mcp
 from callsheet.cli.output import note, prepare_streams
 from callsheet.cli.serving import serve
 from callsheet.cli.upkeep import backup, checkpoints, diff, prune, rollback
@@ -20,7 +21,7 @@ _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Run": [*running.COMMANDS, *chatting.COMMANDS, serve],
     "Look": [*looking.COMMANDS, checkpoints, diff],
     "Steer": [*steering.COMMANDS, rollback],
-    "Keep": [*keeping.COMMANDS, skills.skills, prune, backup, doctor],
+    "Keep": [*keeping.COMMANDS, skills.skills, mcp, prune, backup, doctor],
 }
 
 

@@ -22,7 +22,8 @@ from callsheet.core.model import (
 )
 from callsheet.core.records import JsonObject
 from callsheet.gateway.claude_reply import FORMAT, Reader
-from callsheet.gateway.claude_schemas import reply_schema, tool_schema
+from callsheet.gateway.claude_schemas import reply_schema
+from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.wire import (
     History,

@@ -3,7 +3,6 @@
 from callsheet.core.records import Json, JsonObject
 from callsheet.gateway.schemas import adapt
 
-_BRANCHES = ("anyOf", "oneOf", "allOf")
 _ENFORCED = {
     *("type", "enum", "const", "anyOf", "title", "description"),
     *("properties", "required", "additionalProperties", "items"),
@@ -14,16 +13,6 @@ _UNENFORCEABLE = {"$ref", "allOf", "prefixItems", "patternProperties", "if", "de
 
 class _UnenforceableError(Exception):
     pass
-
-
-def tool_schema(schema: JsonObject) -> JsonObject:
-    """Claude wants an object at the root, with no branches: their properties move up to it."""
-    root = {key: value for key, value in schema.items() if key not in _BRANCHES}
-    for key in _BRANCHES:
-        for branch in schema.get(key, ()):
-            if isinstance(branch, dict):
-                root["properties"] = branch.get("properties", {}) | root.get("properties", {})
-    return root | {"type": "object"}
 
 
 def reply_schema(schema: JsonObject | None) -> JsonObject | None:

@@ -11,7 +11,7 @@ from callsheet.core.model import ModelRequest, Usage
 from callsheet.core.records import Json, JsonObject
 from callsheet.core.tools import ToolSpec
 from callsheet.gateway.gemini_turns import Spelling, Turns
-from callsheet.gateway.schemas import adapt
+from callsheet.gateway.schemas import adapt, tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.wire import Ending, WireFormat, check_ending, raw, unsupported
 
@@ -59,7 +59,10 @@ class GeminiFormat(WireFormat):
     def tools(self, tools: Sequence[ToolSpec]) -> Raw:
         if self._tools is None:
             functions = [
-                ({"name": tool.alias, "description": tool.description}, _fit(tool.input_schema))
+                (
+                    {"name": tool.alias, "description": tool.description},
+                    _fit(tool_schema(tool.input_schema)),
+                )
                 for tool in tools
             ]
             self._tools = raw(self.declare(functions))

@@ -25,6 +25,7 @@ from callsheet.core.tools import ToolSpec
 from callsheet.gateway.chat_messages import FORMAT, Order, Transcript
 from callsheet.gateway.dialects import dialect_of
 from callsheet.gateway.failures import ROLE_ORDER, reported
+from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.think_tags import ThinkTags
 from callsheet.gateway.wire import (
@@ -115,7 +116,10 @@ class OpenAIChat(WireFormat):
 
 def _tool(tool: ToolSpec) -> JsonObject:
     function = {"name": tool.alias, "description": tool.description}
-    return {"type": "function", "function": {**function, "parameters": tool.input_schema}}
+    return {
+        "type": "function",
+        "function": {**function, "parameters": tool_schema(tool.input_schema)},
+    }
 
 
 def _least_tokens(message: Message) -> int:

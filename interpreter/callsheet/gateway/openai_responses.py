@@ -24,6 +24,7 @@ from callsheet.core.model import (
 from callsheet.core.records import JsonObject
 from callsheet.core.tools import ToolSpec
 from callsheet.gateway.openai_responses_reply import FORMAT, Reader
+from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.wire import (
     Access,
@@ -172,7 +173,7 @@ def _tool(tool: ToolSpec) -> JsonObject:
         "type": "function",
         "name": tool.alias,
         "description": tool.description,
-        "parameters": tool.input_schema,
+        "parameters": tool_schema(tool.input_schema),
         # If this is left out, the provider makes every optional argument required.
         "strict": False,
     }

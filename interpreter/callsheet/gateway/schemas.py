@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from callsheet.core.records import Json, JsonObject
 
+_BRANCHES = ("anyOf", "oneOf", "allOf")
 _SCHEMAS_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _SCHEMAS = {
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
@@ -37,3 +38,22 @@ def adapt(
 
     adapted: JsonObject = visit(schema)
     return adapted
+
+
+def tool_schema(schema: JsonObject) -> JsonObject:
+    """Providers want an object at the root, with no branches: their properties move up to it."""
+    root = {key: value for key, value in schema.items() if key not in (*_BRANCHES, "enum", "not")}
+    for key in _BRANCHES:
+        for branch in schema.get(key, ()):
+            if isinstance(branch, dict):
+                root["properties"] = branch.get("properties", {}) | root.get("properties", {})
+    return adapt(root | {"type": "object"}, rewrite=_with_items)
+
+
+def _with_items(node: JsonObject) -> JsonObject:
+    """An array gets one schema for its items, where it has none or has draft 7's list."""
+    if isinstance(items := node.get("items"), list):
+        node["items"] = {"anyOf": items} if items else {}
+    elif node.get("type") == "array":
+        node.setdefault("items", {})
+    return node

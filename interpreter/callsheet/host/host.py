@@ -20,14 +20,15 @@ from callsheet.host.config import ConfigSource, HostConfig, home_folder
 from callsheet.host.forking import Fork
 from callsheet.host.inspection import Inspection
 from callsheet.host.launcher import Launcher
+from callsheet.host.mcp_access import McpAccess
 from callsheet.host.reports import Report
 from callsheet.host.requests import RunOptions, check_options, check_text
 from callsheet.host.runs import Run, RunResult, standing
 from callsheet.host.services import Services
 from callsheet.host.skills import SkillLibrary
+from callsheet.host.toolbox import Tools
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
-from callsheet.tools import BUILTIN_TOOLS
 
 _HALTED_SECONDS = 0.1
 
@@ -37,7 +38,8 @@ class Host(Inspection, ChatKeeping):
 
     `config` is a file or a mapping, in place of the home folder's config.yaml. `model` binds
     every role to one model. `chats` is the host's own chat store. `on_chat_busy` is called
-    when a run has to wait for another process to finish with its chat.
+    when a run has to wait for another process to finish with its chat. `tools` are the host's
+    own functions, for plans to call.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Host(Inspection, ChatKeeping):
         model: str | None = None,
         chats: ChatStore | None = None,
         on_chat_busy: Callable[[], None] | None = None,
+        tools: Tools = (),
     ) -> None:
         self.home = home_folder(home)
-        self._services = Services(self.home, config, model, chats, on_chat_busy)
+        self._services = Services(self.home, config, model, chats, on_chat_busy, tools)
         self._launcher = Launcher(self._services)
 
     async def __aenter__(self) -> Self:
@@ -70,6 +73,10 @@ class Host(Inspection, ChatKeeping):
         return self._services.config
 
     @property
+    def mcp(self) -> McpAccess:
+        return McpAccess(self._services.mcp, self.config.policy.deny_tools)
+
+    @property
     def skills(self) -> SkillLibrary:
         return SkillLibrary(self._store.skills)
 
@@ -78,11 +85,11 @@ class Host(Inspection, ChatKeeping):
     ) -> Run:
         """Waits for the chat's foreground run, if it has one. A `UsageError` means no run began."""
         check_options(options)
-        plan = _compiled(plan)
+        plan = self._compiled(plan)
         if (preset := options.get("preset")) is not None:
             from callsheet.host.presets import with_preset
 
-            plan = with_preset(plan, preset, BUILTIN_TOOLS)
+            plan = with_preset(plan, preset, self._services.catalogue)
         return await self._launcher.start(plan, options)
 
     async def approvals(self, run: str) -> list[Approval]:
@@ -96,6 +103,7 @@ class Host(Inspection, ChatKeeping):
         *,
         edits: Mapping[str, str] | None = None,
         seq: int | None = None,
+        context: object = None,
     ) -> Run:
         """Write the edits, by path, and let the run go on.
 
@@ -107,23 +115,29 @@ class Host(Inspection, ChatKeeping):
         state = await self._replay(run)
         asked = question_for(state, node, seq)
         command = Command("approve", asked.seq, edits=checked_edits(state, edits or {}))
-        return await self._launcher.steer(state, command)
+        return await self._launcher.steer(state, command, context)
 
     async def reject(
-        self, run: str, node: str | None = None, *, reason: str = "", seq: int | None = None
+        self,
+        run: str,
+        node: str | None = None,
+        *,
+        reason: str = "",
+        seq: int | None = None,
+        context: object = None,
     ) -> Run:
         """A rejected node fails. A model is told that its call was refused, and goes on."""
         check_text("reason", reason, may_be_empty=True)
         state = await self._replay(run)
         command = Command("reject", question_for(state, node, seq).seq, reason)
-        return await self._launcher.steer(state, command)
+        return await self._launcher.steer(state, command, context)
 
-    async def resume(self, run: str) -> Run:
+    async def resume(self, run: str, *, context: object = None) -> Run:
         """Drive on a run that has no process. One with a process, or completed, is followed.
 
         One that failed or was cancelled is retried, as a new run, with the host's `model` if any.
         """
-        return await self._launcher.resume((await self.find(run)).run_id)
+        return await self._launcher.resume((await self.find(run)).run_id, context)
 
     async def fork(
         self,
@@ -133,11 +147,12 @@ class Host(Inspection, ChatKeeping):
         plan: CompiledPlan | str | PathLike[str] | None = None,
         inputs: Mapping[str, Any] | None = None,
         save: bool = True,
+        context: object = None,
     ) -> Run:
         """A new run that inherits all that came before the node, and pays only for what follows."""
         check_text("node", node)
-        fork = Fork(node, None if plan is None else _compiled(plan), inputs or {}, save)
-        return await self._launcher.fork((await self.find(run)).run_id, fork)
+        fork = Fork(node, None if plan is None else self._compiled(plan), inputs or {}, save)
+        return await self._launcher.fork((await self.find(run)).run_id, fork, context)
 
     async def runs(self, limit: int | None = None, before: str | None = None) -> list[RunInfo]:
         """Newest first. `before` is the id of the last run of the previous page."""
@@ -208,10 +223,9 @@ class Host(Inspection, ChatKeeping):
     async def _replay(self, run: str) -> RunState:
         return replay(await self.events(run))
 
+    def _compiled(self, plan: CompiledPlan | str | PathLike[str]) -> CompiledPlan:
+        if isinstance(plan, CompiledPlan):
+            return plan
+        from callsheet.compiler import compile_path
 
-def _compiled(plan: CompiledPlan | str | PathLike[str]) -> CompiledPlan:
-    if isinstance(plan, CompiledPlan):
-        return plan
-    from callsheet.compiler import compile_path
-
-    return compile_path(plan, BUILTIN_TOOLS)
+        return compile_path(plan, self._services.catalogue)

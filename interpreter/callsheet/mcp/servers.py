@@ -13,7 +13,7 @@ from callsheet.core.errors import ToolError, UsageError
 from callsheet.core.records import JsonObject
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import ToolSpec
-from callsheet.mcp.listing import Listing, Prompt, Resource, list_tools
+from callsheet.mcp.listing import Listing, McpPrompt, Resource, list_tools
 from callsheet.mcp.results import McpResult, outcome_of, read_result, text_of
 from callsheet.mcp.settings import McpServer
 from callsheet.tools.outcome import Outcome, Surroundings
@@ -55,9 +55,9 @@ class McpServers:
         answer = await self._ask(server, lambda client: client.read_resource(uri))
         return text_of(answer["contents"])
 
-    async def prompts(self, server: str) -> list[Prompt]:
+    async def prompts(self, server: str) -> list[McpPrompt]:
         found = await self._pages(server, "prompts", "list_prompts", "prompts")
-        return msgspec.convert(found, list[Prompt])
+        return msgspec.convert(found, list[McpPrompt])
 
     async def get_prompt(
         self, server: str, name: str, args: Mapping[str, str] | None = None

@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from pydantic.alias_generators import to_camel
 
 from callsheet.core.records import JsonObject
-from callsheet.server import completions, library_routes, run_routes, timeline
+from callsheet.server import completions, library_routes, mcp_routes, run_routes, timeline
 from callsheet.server.errors import ErrorBody, handle_errors
 from callsheet.server.guards import Guards
 from callsheet.server.shapes import RECORD_SCHEMAS, answers
@@ -48,7 +48,7 @@ def create_app(site: Site, token: str, allowed_hosts: Iterable[str] = ()) -> Fas
     )
     app.state.site = site
     handle_errors(app)
-    for router in (run_routes.router, library_routes.router):
+    for router in (run_routes.router, library_routes.router, mcp_routes.router):
         app.include_router(router, prefix="/api")
     for router in (completions.router, timeline.router):
         app.include_router(router)

@@ -14,8 +14,13 @@ from callsheet.server.site import Site
 
 _CODES = {
     401: ["server.unauthorized"],
-    403: ["server.host_refused", "server.origin_refused"],
-    404: ["run.no_such_point"],
+    403: [
+        "server.host_refused",
+        "server.origin_refused",
+        "mcp.approval_required",
+        "tool.policy_denied",
+    ],
+    404: ["run.no_such_point", "mcp.server_not_found", "mcp.tool_not_found"],
     409: [
         "approval.none_pending",
         "chat.busy",
@@ -27,10 +32,12 @@ _CODES = {
         "run.busy",
     ],
     413: ["request.too_large"],
-    422: ["spec.invalid"],
+    422: ["spec.invalid", "mcp.tool_failed"],
     429: ["server.busy"],
     500: ["server.failed"],
+    502: ["mcp.disconnected", "mcp.invalid_answer", "mcp.list_too_long", "mcp.unavailable"],
     503: ["server.stopping"],
+    504: ["mcp.timeout"],
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
 _PROBLEMS_SHOWN = 5
