@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from callsheet.host.shortcuts import lint as lint
     from callsheet.host.shortcuts import run as run
     from callsheet.host.shortcuts import test as test
+    from callsheet.host.tool_marks import ToolContext as ToolContext
+    from callsheet.host.tool_marks import ToolError as ToolError
+    from callsheet.host.tool_marks import tool as tool
     from callsheet.host.upkeep import RolledBack as RolledBack
     from callsheet.spec.diagnostics import Diagnostic as Diagnostic
     from callsheet.spec.diagnostics import SpecError as SpecError
@@ -76,6 +79,7 @@ _EXPORTS = {
     "host.previews": ["Prompt", "preview"],
     "host.runs": ["Run", "RunResult", "RunUsage"],
     "host.shortcuts": ["compile", "lint", "run", "test"],
+    "host.tool_marks": ["ToolContext", "ToolError", "tool"],
     "host.upkeep": ["RolledBack"],
     "spec.diagnostics": ["Diagnostic", "SpecError"],
     "store.pruning": ["Pruned"],

@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-import callsheet
-from callsheet.cli.commands import command, open_host
+from callsheet.cli.commands import PLACES, command, compile_plan, open_host
 from callsheet.cli.running import GENERATION_FLAGS, run
 
-_NOT_SHARED = {"path", "message", "chat", "as_json", "home", "config", *GENERATION_FLAGS}
+_NOT_SHARED = {"path", "message", "chat", "as_json", *PLACES, *GENERATION_FLAGS}
 
 
 @command("chat my-pack --chat evening --model local")
@@ -26,7 +25,7 @@ async def chat(
     from callsheet.cli.inputs import parse_inputs
     from callsheet.cli.session import Session
 
-    plan = callsheet.compile(path)
+    plan = compile_plan(path)
     options["inputs"] = parse_inputs(plan, pairs)
     name = f"chat-{uuid4().hex[:8]}" if name is None else name
     async with open_host(model) as host:

@@ -11,10 +11,13 @@ import callsheet
 from callsheet.cli.output import note
 
 if TYPE_CHECKING:
+    from callsheet.compiler.graph import CompiledPlan
     from callsheet.host.host import Host
+    from callsheet.host.tool_marks import ToolFunction
 
 EXIT_STATUS = {"completed": 0, "failed": 1, "waiting": 3, "partial_success": 4, "cancelled": 130}
 WRONG_CALL = 2
+PLACES = ("home", "config", "tools")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -49,6 +52,9 @@ def place_options() -> list[click.Parameter]:
     return [
         click.Option(["--home"], metavar="DIR", help="The folder of runs and chats.", **shared),
         click.Option(["--config"], metavar="FILE", help="In place of its config.yaml.", **shared),
+        click.Option(
+            ["--tools"], metavar="MODULE", help="A module or .py file of your tools.", **shared
+        ),
     ]
 
 
@@ -58,14 +64,28 @@ def open_host(model: str | None = None) -> "Host":
         given.get("home"),
         config=given.get("config"),
         model=model,
+        tools=given_tools(),
         on_chat_busy=lambda: note("Waiting for the chat: another run is using it."),
     )
 
 
-def place_arguments() -> list[str]:
-    """What a later command needs, to find the same store and configuration."""
+def given_tools() -> "list[ToolFunction]":
     given = click.get_current_context().meta
-    return [word for key in ("home", "config") if key in given for word in (f"--{key}", given[key])]
+    if "tools" in given and "functions" not in given:
+        from callsheet.cli.tool_modules import tools_in
+
+        given["functions"] = tools_in(given["tools"])
+    return list(given.get("functions", ()))
+
+
+def compile_plan(path: str) -> "CompiledPlan":
+    return callsheet.compile(path, tools=given_tools())
+
+
+def place_arguments() -> list[str]:
+    """What a later command needs, to find the same store, configuration and tools."""
+    given = click.get_current_context().meta
+    return [word for key in PLACES if key in given for word in (f"--{key}", given[key])]
 
 
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from callsheet.cli.commands import command
+from callsheet.cli.commands import command, given_tools
 from callsheet.cli.output import write
 from callsheet.core.errors import UsageError
 
@@ -40,7 +40,7 @@ def lsp() -> None:
 
     given = click.get_current_context().meta
     config = given.get("config") or home_folder(given.get("home")) / "config.yaml"
-    serve(Path(config).absolute())
+    serve(Path(config).absolute(), given_tools())
 
 
 COMMANDS = [schema, lsp]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import callsheet
-from callsheet.cli.commands import command
+from callsheet.cli.commands import PLACES, command, compile_plan, given_tools
 from callsheet.cli.importing import warn_of_preset
 from callsheet.cli.output import write_json, write_line
 from callsheet.cli.running import run, take_generation
@@ -34,7 +34,8 @@ def explain(path: str, format: str, node: str | None, model: str | None, **optio
     It calls no model, needs no key and saves nothing, whatever `run` does with these options.
     """
     given = click.get_current_context().meta
-    host = {"home": given.get("home"), "config": given.get("config"), "model": model}
+    host: dict[str, Any] = {"home": given.get("home"), "config": given.get("config"), "model": model}
+    host["tools"] = given_tools()
     if node is not None and format == "mermaid":
         raise UsageError("explain.invalid_request", "A prompt is shown as text or as json.")
     if node is not None:
@@ -46,12 +47,12 @@ def explain(path: str, format: str, node: str | None, model: str | None, **optio
             raise UsageError("explain.invalid_request", message)
     plan = callsheet.explain(path, preset=preset, **host)
     if preset is not None:
-        warn_of_preset(callsheet.compile(path), preset)
+        warn_of_preset(compile_plan(path), preset)
     return write_json(plan.as_json()) if format == "json" else _show_plan(plan, format)
 
 
 explain.params[3:3] = [
-    option for option in run.params if option.name not in ("path", "as_json", "home", "config")
+    option for option in run.params if option.name not in ("path", "as_json", *PLACES)
 ]
 
 
@@ -82,7 +83,7 @@ def _show_prompt(
     from callsheet.cli.inputs import parse_inputs
     from callsheet.cli.tables import write_table
 
-    plan = callsheet.compile(path)
+    plan = compile_plan(path)
     options["inputs"] = parse_inputs(plan, options.pop("pairs"))
     options["generation"] = take_generation(options)
     warn_of_preset(plan, options["preset"])

@@ -2,8 +2,7 @@
 
 import click
 
-import callsheet
-from callsheet.cli.commands import command, json_option, open_host
+from callsheet.cli.commands import command, compile_plan, json_option, open_host
 from callsheet.cli.running import model_option
 
 
@@ -34,7 +33,7 @@ async def fork(
 
     async with open_host(model) as host:
         with reporting_no_run(as_json):
-            plan = callsheet.compile(path) if path else None
+            plan = compile_plan(path) if path else None
             inputs = parse_inputs(plan or replay(await host.events(run, limit=1)).plan, pairs)
             forked = await host.fork(run, node, plan=plan, inputs=inputs, save=not no_save)
         return await follow_offspring(host, forked, as_json)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import callsheet
-from callsheet.cli.commands import command, json_option, open_host
+from callsheet.cli.commands import command, compile_plan, json_option, open_host
 from callsheet.cli.importing import preset_option, warn_of_preset
 from callsheet.cli.output import note
 from callsheet.core.errors import UsageError
@@ -58,7 +58,7 @@ async def run(
 
     async with open_host(model) as host:
         with reporting_no_run(as_json):
-            plan = callsheet.compile(path)
+            plan = compile_plan(path)
             inputs = parse_inputs(plan, pairs)
             options["generation"] = take_generation(options)
             warn_of_preset(plan, options["preset"])

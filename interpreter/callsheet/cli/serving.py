@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import click
 
-from callsheet.cli.commands import command, open_host
+from callsheet.cli.commands import command, given_tools, open_host
 from callsheet.cli.output import note, write
 from callsheet.cli.running import model_option
 from callsheet.core.errors import UsageError
@@ -47,7 +47,7 @@ async def serve(
 
     given = tokens.given_token()
     serving.check_exposure(address, names, has_own_token=given is not None)
-    plans = Plans(paths)
+    plans = Plans(paths, given_tools())
     async with open_host(model) as host:
         # A fault in the configuration or the store is told now, and not at the first request.
         await host.tools()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 import callsheet
-from callsheet.cli.commands import EXIT_STATUS, command, json_option, open_host
+from callsheet.cli.commands import EXIT_STATUS, command, given_tools, json_option, open_host
 from callsheet.cli.output import create_file, note, write, write_json, write_line
 from callsheet.core.controls import harmless
 from callsheet.core.spelling import counted
@@ -37,7 +37,7 @@ def test(
         raise click.UsageError("--output goes with --from-run.")
     if not paths:
         raise click.UsageError("Name a pack, a file or a folder, or give --from-run.")
-    report = callsheet.test(*paths, only=only)
+    report = callsheet.test(*paths, only=only, tools=given_tools())
     if as_json:
         write_json(report.as_json())
     else:

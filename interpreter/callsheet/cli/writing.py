@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import callsheet
-from callsheet.cli.commands import EXIT_STATUS, command
+from callsheet.cli.commands import EXIT_STATUS, command, compile_plan, given_tools
 from callsheet.cli.explaining import explain
 from callsheet.cli.importing import import_
 from callsheet.cli.output import note, write
@@ -30,7 +30,7 @@ def lint(paths: tuple[str, ...], format: str) -> int:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from callsheet.compiler import render_diagnostics
 
-    found = callsheet.lint(*paths)
+    found = callsheet.lint(*paths, tools=given_tools())
     write(render_diagnostics(found, format))
     errors = sum(each.severity == "error" for each in found)
     if format == "text":
@@ -46,7 +46,7 @@ def compile(path: str, output: str | None) -> None:
     """Compile a pack or file to one JSON file, which `run` accepts."""
     from callsheet.compiler import dump_compiled
 
-    text = dump_compiled(callsheet.compile(path))
+    text = dump_compiled(compile_plan(path))
     if output in (None, "-"):
         write(text)
     else:

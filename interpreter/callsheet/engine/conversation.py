@@ -31,6 +31,13 @@ class Call(Struct, eq=False):
     """Why the arguments are not JSON."""
     requested: bool = False
     approved: bool = False
+    seq: int = 0
+    """The event that requested it."""
+    first_run: str = ""
+    """The run in which that was, if this one has inherited it."""
+    was_started: bool = False
+    is_in_doubt: bool = False
+    """It may have taken effect, and is not repeatable, so a person decides."""
     text: str = ""
     value: Json = None
     error: Failure | None = None

@@ -64,7 +64,9 @@ class Effects:
             if self._ports.stand_in and (outcome := self._ports.stand_in(self._state, at)):
                 return answered(at, outcome)
             shelf = shelf_of(self._state, at, self._ports.skills)
-            around = Surroundings(created.scene, chat, self._ports.chats, shelf)
+            run_id = self._state.run_id
+            call_id = f"{call.first_run or run_id}:{call.seq}"
+            around = Surroundings(created.scene, chat, self._ports.chats, shelf, run_id, call_id)
             spec = self._state.tools[call.tool]
             return answered(at, await self._ports.tools[spec.source](spec, call.args, around))
         except ToolError as error:

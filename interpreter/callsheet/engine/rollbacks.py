@@ -39,6 +39,8 @@ def rollback(state: RunState, to: str, files: Mapping[str, str]) -> list[Fact]:
 def _obstacle(at: Execution, changed: Mapping[str, str | None]) -> str | None:
     if isinstance(at.intent, facts.CommitRequested | facts.ToolCallStarted):
         return "began a call whose outcome is not known. Resume or cancel the run"
+    if at.calls and at.calls[0].is_in_doubt:
+        return "made a call whose outcome is not known. Approve or reject it"
     if at.cache_key and at.footprint and not at.footprint.files.keys().isdisjoint(changed):
         return "would cache only part of its work. Let it finish, or cancel the run"
     if isinstance(at.node, ModelNode) and (at.calls or at.reply):

@@ -12,6 +12,7 @@ from callsheet.compiler.spending import Amount
 from callsheet.core.errors import UsageError
 from callsheet.core.model import ModelBinding
 from callsheet.core.records import JsonObject, Record, plain_json
+from callsheet.core.tools import Catalogue
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, config_file, home_folder, load_config
 from callsheet.host.origins import (
@@ -22,10 +23,10 @@ from callsheet.host.origins import (
     budget_settings,
     origin_of,
 )
+from callsheet.host.toolbox import Toolbox, Tools
 from callsheet.spec.loader import parse, read_source
 from callsheet.spec.located import Located
 from callsheet.spec.settings import Budget
-from callsheet.tools import BUILTIN_TOOLS
 
 
 class Case(Record, frozen=True, omit_defaults=False):
@@ -93,12 +94,14 @@ def explain(
     config: ConfigSource = None,
     model: str | None = None,
     preset: str | PathLike[str] | None = None,
+    tools: Tools = (),
 ) -> Explanation:
     """`path` is as `compile` takes it, and the rest as `run` does."""
-    graph = compile_path(path, BUILTIN_TOOLS)
-    positions = positions_at(Path(path), BUILTIN_TOOLS) or NOWHERE
+    catalogue = Toolbox(tools).catalogue
+    graph = compile_path(path, catalogue)
+    positions = positions_at(Path(path), catalogue) or NOWHERE
     if preset is not None:
-        graph, positions = _with_preset(graph, positions, Path(preset))
+        graph, positions = _with_preset(graph, positions, Path(preset), catalogue)
     folder = home_folder(home)
     settings = load_config(config, folder)
     written = NOWHERE.holding(settings.model_dump(mode="json", exclude_unset=True))
@@ -107,7 +110,8 @@ def explain(
     if model:
         settings = settings.with_model(model)
     roles = [_role_model(role, settings, written, bool(model)) for role in graph.roles]
-    return _Explainer(graph, positions, settings, written.get("policy") or NOWHERE, roles).whole()
+    policy = written.get("policy") or NOWHERE
+    return _Explainer(graph, positions, settings, policy, roles, catalogue).whole()
 
 
 class _Explainer:
@@ -118,12 +122,13 @@ class _Explainer:
         config: HostConfig,
         policy: Located,
         roles: list[RoleModel],
+        tools: Catalogue,
     ) -> None:
         self._graph, self._positions, self._policy, self._roles = graph, positions, policy, roles
         self._host_limits = config.policy.limits
         self._models = {each.role: each.model for each in roles if each.model}
         self._bounds = bounds_of(graph, self._models, Budget.model_validate(self._host_limits))
-        self._settings = Settings(graph, positions, policy, BUILTIN_TOOLS)
+        self._settings = Settings(graph, positions, policy, tools)
 
     def whole(self) -> Explanation:
         graph = self._graph
@@ -208,11 +213,11 @@ def _role_model(role: str, config: HostConfig, written: Located, is_given: bool)
 
 
 def _with_preset(
-    graph: CompiledPlan, positions: Located, path: Path
+    graph: CompiledPlan, positions: Located, path: Path, tools: Catalogue
 ) -> tuple[CompiledPlan, Located]:
     from callsheet.host.presets import resolve_preset, with_preset
 
-    served, preset = with_preset(graph, path, BUILTIN_TOOLS), resolve_preset(path, BUILTIN_TOOLS)
+    served, preset = with_preset(graph, path, tools), resolve_preset(path, tools)
     given, places = preset.positions["profiles"][preset.graph.profile_id], {}
     for id, before in graph.profiles.items():
         after, place = served.profiles[id], positions.nearest(("profiles", id))

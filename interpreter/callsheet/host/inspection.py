@@ -14,7 +14,7 @@ from callsheet.core.errors import Failure, UsageError
 from callsheet.core.events import Event
 from callsheet.core.model import Message, Native, Reasoning, ToolCall, Usage
 from callsheet.core.records import JsonObject, Record
-from callsheet.core.tools import ToolSpec
+from callsheet.core.tools import Catalogue, ToolSpec
 from callsheet.host.points import standing_at
 from callsheet.host.requests import RunOptions
 from callsheet.host.upkeep import Upkeep
@@ -60,10 +60,15 @@ class Inspection(Upkeep):
     async def turns(self, run: str) -> list[ModelTurn]:
         return list(_turns_of(await self._journal_of(run)))
 
+    @property
+    def catalogue(self) -> Catalogue:
+        """The built-in tools and the host's own, by name."""
+        return self._services.catalogue
+
     async def tools(self) -> list[ToolSpec]:
         """Those that the host's policy does not deny."""
         denied = self._services.denied_tools
-        return [tool for tool in BUILTIN_TOOLS.values() if tool.name not in denied]
+        return [tool for tool in self._services.catalogue.values() if tool.name not in denied]
 
     async def profiles(self, plan: CompiledPlan | None = None) -> list[ProfileInfo]:
         """Those that the plan uses or, with none, the standard ones."""
@@ -85,7 +90,10 @@ class Inspection(Upkeep):
             message = "A preview cannot read the chat store that this host was given."
             raise UsageError("chat.not_managed", message)
         source, model = services.config_source, services.model
-        rehearsal = preview(plan, node, home=self.home, config=source, model=model, **options)
+        tools = services.toolbox.functions
+        rehearsal = preview(
+            plan, node, home=self.home, config=source, model=model, tools=tools, **options
+        )
         # It steps the engine without a break, which would hold up the runs under way.
         return await asyncio.to_thread(asyncio.run, rehearsal)
 
@@ -100,7 +108,9 @@ def without_native(event: Event) -> Event:
     return event
 
 
-def lint_text(text: str, name: str = "text.yaml") -> "list[Diagnostic]":
+def lint_text(
+    text: str, name: str = "text.yaml", tools: Catalogue = BUILTIN_TOOLS
+) -> "list[Diagnostic]":
     """As a lone file, which can refer to no other. Nothing is read from the disk."""
     from callsheet.compiler.pipeline import check_pack_alone
     from callsheet.host.pack_checks import check_carried_files
@@ -115,7 +125,7 @@ def lint_text(text: str, name: str = "text.yaml") -> "list[Diagnostic]":
     pack = Pack()
     try:
         pack.library.add(Source(name, decode(Path(name), data)))
-        return in_order([*check_pack_alone(pack, BUILTIN_TOOLS), *check_carried_files(pack)])
+        return in_order([*check_pack_alone(pack, tools), *check_carried_files(pack)])
     except SpecError as error:
         return error.diagnostics
 

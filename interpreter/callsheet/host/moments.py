@@ -67,6 +67,8 @@ def saying(fact: Fact) -> Saying | None:
             return Saying("step", "", f"Skipped: {remark(fact)}")
         case facts.StateChanged():
             return Saying("note", "Changed the state", _fields(fact.values))
+        case facts.ToolCallAwaitingApproval(outcome_unknown=True, tool=tool):
+            return Saying("person", f"Outcome unknown: asked whether to call {tool} again")
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
             return Saying("person", "Asked for approval")
         case facts.RunCommitted():

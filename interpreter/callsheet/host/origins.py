@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from callsheet.compiler.graph import CompiledPlan, ModelNode, Node, Profile, ToolNode
 from callsheet.core.records import Json, Record
-from callsheet.core.tools import FINISH, STEERING, Catalogue, names_tool
+from callsheet.core.tools import FINISH, STEERING, Catalogue, grants_tool, is_mcp, names_tool
 from callsheet.spec.located import Located, Source
 
 NOWHERE = Located(None, Source(""))
@@ -84,7 +84,8 @@ class Settings:
         def giver(name: str) -> Located | None:
             if name in listed and not _is_at(listed[name], place) and name != FINISH:
                 return listed[name]
-            return None if name in (FINISH, *STEERING) else _naming(rules.items_of("allow"), name)
+            allowing = [e for e in rules.items_of("allow") if grants_tool([e.value], name)]
+            return None if name in (FINISH, *STEERING) else _naming(allowing, name)
 
         def naming(label: str, names: Iterable[str], entries: list[Located]) -> Iterator[Setting]:
             return _grouped(label, {n: e for n in names if (e := _naming(entries, n))})
@@ -93,11 +94,14 @@ class Settings:
         if isinstance(node, ModelNode):
             yield from _grouped("tools", {name: giver(name) for name in kept})
             if granted:
-                yield from naming("denied", self._tools, rules.items_of("deny"))
+                denies = rules.items_of("deny")
+                of_servers = filter(is_mcp, (each.value for each in denies))
+                yield from naming("denied", (*self._tools, *of_servers), denies)
         yield from naming("deniedByHost", granted, self._host_denies)
         guarded = self._graph.profiles[node.profile_id].tools.require_approval
         entries = rules.items_of("requireApproval")
-        needy = {name: _naming(entries, name) for name in kept if names_tool(guarded, name)}
+        always = {name for name, spec in self._tools.items() if spec.needs_approval}
+        needy = {n: _naming(entries, n) for n in kept if n in always or names_tool(guarded, n)}
         yield from _grouped("requireApproval", needy)
 
     def _files_of(self, node: ModelNode, place: Located, source: Located) -> Iterator[Setting]:

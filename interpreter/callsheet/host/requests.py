@@ -41,6 +41,8 @@ class RunOptions(TypedDict, total=False):
     """The user's description."""
     lorebooks: Sequence[str | PathLike[str]] | None
     """Besides the card's and the pack's. A chat remembers these, its card, user and persona."""
+    context: object
+    """For the host's own tools, as `ToolContext.value`. It is never stored."""
 
 
 def check_options(options: RunOptions) -> None:

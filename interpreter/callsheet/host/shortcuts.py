@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
 from callsheet.core.errors import UsageError
-from callsheet.tools import BUILTIN_TOOLS
+from callsheet.host.toolbox import Toolbox, Tools
 
 if TYPE_CHECKING:
     from callsheet.compiler import CompiledPlan, Diagnostic
@@ -16,28 +16,30 @@ if TYPE_CHECKING:
     from callsheet.host.testing.results import Verdicts
 
 
-def compile(path: str | PathLike[str]) -> "CompiledPlan":
+def compile(path: str | PathLike[str], *, tools: Tools = ()) -> "CompiledPlan":
     """A pack, a file, or a standard profile's id. Raises `SpecError` with every diagnostic."""
     from callsheet.compiler import compile_path
 
-    return compile_path(path, BUILTIN_TOOLS)
+    return compile_path(path, Toolbox(tools).catalogue)
 
 
-def lint(*paths: str | PathLike[str]) -> "list[Diagnostic]":
+def lint(*paths: str | PathLike[str], tools: Tools = ()) -> "list[Diagnostic]":
     from callsheet.compiler import lint_paths
     from callsheet.host.pack_checks import check_carried_files
 
-    return lint_paths(paths, BUILTIN_TOOLS, check_carried_files)
+    return lint_paths(paths, Toolbox(tools).catalogue, check_carried_files)
 
 
-def test(*paths: str | PathLike[str], only: str | Sequence[str] = ()) -> "Verdicts":
+def test(
+    *paths: str | PathLike[str], only: str | Sequence[str] = (), tools: Tools = ()
+) -> "Verdicts":
     """Run the Test documents there, or those whose ids match `only`. Raises `SpecError`."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
     from callsheet.host.testing.runner import run_tests
 
-    running = run_tests(paths, [only] if isinstance(only, str) else only)
+    running = run_tests(paths, [only] if isinstance(only, str) else only, Toolbox(tools).catalogue)
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -58,6 +60,7 @@ def run(
     home: str | PathLike[str] | None = None,
     config: "ConfigSource" = None,
     model: str | None = None,
+    tools: Tools = (),
     **options: "Unpack[RunOptions]",
 ) -> "RunResult":
     """Run a plan and wait for it. Ctrl-C cancels the run."""
@@ -66,7 +69,7 @@ def run(
     from callsheet.host.host import Host
 
     async def wait() -> "RunResult":
-        async with Host(home, config=config, model=model) as host:
+        async with Host(home, config=config, model=model, tools=tools) as host:
             return await (await host.start(plan, **options)).result()
 
     with suppress(RuntimeError):

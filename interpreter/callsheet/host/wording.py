@@ -59,6 +59,8 @@ def progress_line(event: Event, row: Row | None) -> str | None:
             text = "started"
         case facts.PlanPassStarted():
             text = f"pass {row.passes}"
+        case facts.ToolCallAwaitingApproval(outcome_unknown=True, tool=tool):
+            text = f"outcome unknown: waiting to be told whether to call {tool} again"
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
             text = "waiting for approval"
         case facts.PlanNodeSkipped():

@@ -11,6 +11,7 @@ import callsheet
 from callsheet.core import limits
 from callsheet.core.errors import UsageError
 from callsheet.host.config import HostConfig
+from callsheet.host.toolbox import Toolbox, Tools
 from callsheet.spec.diagnostics import Diagnostic, SpecError
 from callsheet.spec.documents import BODIES
 from callsheet.spec.host_settings import load_settings
@@ -40,7 +41,8 @@ def path_of(source_name: str) -> Path:
 class Desk:
     """A unit is what is linted as one: a pack's folder, a lone file or the configuration."""
 
-    def __init__(self, config: Path) -> None:
+    def __init__(self, config: Path, tools: Tools = ()) -> None:
+        self._tools = Toolbox(tools).functions
         self.buffers: dict[Path, str] = {}
         self._config = config
         self._ours = {config}
@@ -115,7 +117,7 @@ class Desk:
             return []
         with self._overlaid():
             if unit != self._config:
-                return callsheet.lint(unit / MANIFEST if unit.is_dir() else unit)
+                return callsheet.lint(unit / MANIFEST if unit.is_dir() else unit, tools=self._tools)
             try:
                 load_settings(unit, HostConfig)
             except UsageError as error:

@@ -10,6 +10,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from callsheet.core import limits
+from callsheet.host.toolbox import Tools
 from callsheet.lsp.cursor import MARK, find_cursor, split_lines
 from callsheet.lsp.desk import Desk, path_of
 from callsheet.lsp.place import Place
@@ -20,10 +21,10 @@ _LULL_SECONDS = 0.002
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 
 
-def serve(config: Path) -> None:
+def serve(config: Path, tools: Tools = ()) -> None:
     # Whole texts are asked for: pygls applies a partial change by Python's idea of a line.
     server = LanguageServer("callsheet", version("callsheet"), lsp.TextDocumentSyncKind.Full)
-    editor = _Editor(server, Desk(config))
+    editor = _Editor(server, Desk(config, tools))
     for event in ("Open", "Change", "Save", "Close"):
         server.feature(f"textDocument/did{event}")(
             lambda params: editor.touch(params.text_document.uri)

@@ -36,7 +36,8 @@ async def lint(site: SiteDep, body: shapes.LintBody) -> Response:
     """Every error and warning in a served plan, or in some YAML."""
     if body.plan is not None:
         return as_json(_problems(await site.plans.lint(body.plan)))
-    return as_json(_problems(await asyncio.to_thread(lint_text, body.text or "")))
+    found = await asyncio.to_thread(lint_text, body.text or "", tools=site.host.catalogue)
+    return as_json(_problems(found))
 
 
 @router.post("/preview", responses=answers(Prompt))

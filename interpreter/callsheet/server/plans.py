@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -13,6 +14,7 @@ from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
 from callsheet.host import shortcuts
+from callsheet.host.toolbox import Tools
 from callsheet.spec.diagnostics import Diagnostic, Label, SpecError
 from callsheet.spec.loader import parse, read_source
 from callsheet.spec.packs import MANIFEST, entries_under, pack_above
@@ -26,11 +28,12 @@ _STAMPS_IN_LOOP = 100
 
 
 class Plans:
-    def __init__(self, paths: Iterable[str | PathLike[str]]) -> None:
+    def __init__(self, paths: Iterable[str | PathLike[str]], tools: Tools = ()) -> None:
         """Each path is what `compile` takes, or a folder of packs."""
+        self._tools = tuple(tools)
         self._served: dict[str, _Served] = {}
         for path in (each for given in paths for each in _packs_in(Path(given))):
-            served = _Served(path)
+            served = _Served(path, partial(shortcuts.compile, tools=self._tools))
             if (first := self._served.setdefault(served.name, served)).path != served.path:
                 message = f"{first.path} and {served.path} would both be called `{served.name}`."
                 raise UsageError("server.name_taken", f"{message} Rename one, or leave it out.")
@@ -48,8 +51,9 @@ class Plans:
 
     async def lint(self, name: str) -> list[Diagnostic]:
         served = self._find(name)
+        lint = partial(shortcuts.lint, tools=self._tools)
         try:
-            return list(map(served.within, await asyncio.to_thread(served.read, shortcuts.lint)))
+            return list(map(served.within, await asyncio.to_thread(served.read, lint)))
         except SpecError as error:
             return error.diagnostics
 
@@ -62,11 +66,12 @@ class Plans:
 
 
 class _Served:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, compile: Callable[[Path], CompiledPlan]) -> None:
+        self._compiler = compile
         is_file = os.path.lexists(path)
         if not is_file:
             # It must be a standard profile's id, or this says what is missing.
-            shortcuts.compile(path)
+            compile(path)
         whole = Path(os.path.abspath(path)) if is_file else path  # noqa: PTH100 - keeps links
         self.path = whole.parent if whole.name == MANIFEST else whole
         self.name = self.path.stem if self.path.is_file() else self.path.name
@@ -114,7 +119,7 @@ class _Served:
         # Stamped first, so that an edit made during the compile shows at the next look.
         stamps = {path: _stamp(path) for path in _watched(self._root)} if self._root else {}
         try:
-            plan = self.read(shortcuts.compile)
+            plan = self.read(self._compiler)
             self.title = self.read(_pack_name) or self.name
             return stamps, plan
         except SpecError as error:

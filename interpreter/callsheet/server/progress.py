@@ -35,6 +35,9 @@ def progress_of(event: Event, row: Row | None, site_url: str) -> str:
     # SillyTavern ignores a plain click on a link in the reasoning.
     page = f"({site_url}/#run={event.run_id}) (right-click to open)"
     match fact := event.fact:
+        case facts.ToolCallAwaitingApproval(outcome_unknown=True):
+            text = f"{row.node_id}: the outcome of a call is unknown."
+            return _item(text, f"[Say whether to make it again]{page}")
         case facts.PlanNodeAwaitingApproval() | facts.ToolCallAwaitingApproval():
             return _item(f"{row.node_id}: waiting for approval.", f"[Approve or reject it]{page}")
         case facts.RunFailed():

@@ -136,6 +136,8 @@ class ToolCallAwaitingApproval(NodeFact, frozen=True):
     tool: str
     call_id: str | None
     args: Json
+    outcome_unknown: bool = False
+    """The call was made before, and may have taken effect. To approve is to make it again."""
 
 
 class ToolCallApproved(NodeFact, frozen=True):

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from callsheet.compiler.graph import ModelNode, ToolNode
 from callsheet.core import facts
 from callsheet.engine.fold.table import Transitions
+from callsheet.engine.fold.turns import doubt_open_calls
 from callsheet.engine.state import Commit, Deadline, Execution, RunState
+from callsheet.tools.outcome import OUTCOME_UNKNOWN
 
 on = Transitions()
 
@@ -18,6 +20,9 @@ def _forked(state: RunState, _: Execution, fact: facts.RunForked) -> None:
     state.created = replace(state.created, models=fact.models, shorthand=fact.shorthand)
     state.denied_tools.update(fact.denied_tools)
     state.saves, state.destination = fact.destination is not None, fact.destination
+    doubt_open_calls(state)
+    for call in (call for at in state.active.values() for call in at.turn if call.requested):
+        call.first_run = call.first_run or fact.parent
     if fact.is_retry:
         for at in state.active.values():
             _renew(state, at)
@@ -35,8 +40,12 @@ def _renew(state: RunState, at: Execution) -> None:
         else Deadline(state.elapsed, state.elapsed + each.at - each.since, None)
         for each in at.deadlines
     )
-    if isinstance(at.node, ToolNode) and at.turn and at.turn[0].error:
-        at.turn = []
+    if isinstance(at.node, ToolNode) and at.turn and (error := at.turn[0].error):
+        if error.code == OUTCOME_UNKNOWN:
+            at.calls.append(call := at.turn[0])
+            call.error, call.is_in_doubt = None, True
+        else:
+            at.turn = []
     if not isinstance(at.node, ModelNode):
         return
     at.attempts = at.rounds = at.rounds_before_switch = 0

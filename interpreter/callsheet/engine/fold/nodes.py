@@ -9,6 +9,7 @@ from callsheet.core.ports import Memo
 from callsheet.engine.caching import cache_entry
 from callsheet.engine.fold.changes import undo
 from callsheet.engine.fold.table import Transitions
+from callsheet.engine.fold.turns import doubt_open_calls
 from callsheet.engine.state import Deadline, Execution, Footprint, Place, RunState, Stretch
 
 on = Transitions()
@@ -17,6 +18,7 @@ on = Transitions()
 @on(facts.RunResumed)
 def _resumed(state: RunState, _: Execution, fact: facts.RunResumed) -> None:
     state.denied_tools.update(fact.denied_tools)
+    doubt_open_calls(state)
 
 
 @on(facts.RunCompleted)
@@ -195,6 +197,7 @@ def _node_rejected(state: RunState, at: Execution, fact: facts.PlanNodeRejected)
 @on(facts.ToolCallApproved, facts.ToolCallDenied)
 def _call_decided(state: RunState, at: Execution, fact: facts.NodeFact) -> None:
     at.awaiting, at.calls[0].approved = None, isinstance(fact, facts.ToolCallApproved)
+    at.calls[0].is_in_doubt = False
 
 
 # What models change

@@ -7,6 +7,7 @@ from callsheet.context.pieces import PastCall
 from callsheet.core import facts
 from callsheet.core.model import Message, Usage
 from callsheet.core.tools import FINISH, HANDOFF, RETURN, SWITCH
+from callsheet.core.tools import is_mcp
 from callsheet.engine.conversation import Call, Conversation
 from callsheet.engine.fold.changes import keep_result
 from callsheet.engine.fold.table import Transitions
@@ -153,7 +154,7 @@ def _call_completed(state: RunState, at: Execution, fact: facts.ToolCallComplete
     call.text, call.value = fact.text, fact.value
     if not isinstance(at.intent, facts.ToolCallStarted):
         _count(state, at, fact.tool)
-    if state.tools[fact.tool].permission == "read":
+    if state.tools[fact.tool].permission == "read" or is_mcp(fact.tool):
         result = fact.text if at.conversation else fact.value
         state.past_calls.append(PastCall(at.key, fact.tool, call.args, result))
     for path, text in fact.files.items():

@@ -17,6 +17,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.events import Event, Fact
 from callsheet.core.model import Message, ToolCall
 from callsheet.core.records import Json, JsonObject
+from callsheet.core.tools import HOST
 from callsheet.engine.commits import reply_of
 from callsheet.engine.fold import fold, replay
 from callsheet.engine.state import Execution, RunState
@@ -26,6 +27,7 @@ from callsheet.host.testing.runner import run_case
 from callsheet.spec.located import Located, Source
 from callsheet.spec.test_documents import TestDocument
 from callsheet.spec.writer import dump_documents
+from callsheet.tools import BUILTIN_TOOLS
 from callsheet.tools.dice import rolls_in
 
 _LONGEST_LITERAL = 1500
@@ -58,7 +60,8 @@ async def record(host: Host, run: str) -> Recording:
     body = _filled(setting | {"turns": [_filled(turn | {"expect": list(_expectations(state))})]})
     id = state.run_id[:12].replace("_", "-")
     case = Case(id, TestDocument.model_validate(body), Located({}, Source(id)), state.plan)
-    verdict, _ = await run_case(case)
+    own = {name: spec for name, spec in state.tools.items() if spec.source == HOST}
+    verdict, _ = await run_case(case, {**BUILTIN_TOOLS, **own})
     text = "---\n" + dump_documents([{"kind": "Test", "id": id, **body}])
     return Recording(text, [miss.diagnostic.message for miss in verdict.failures])
 

@@ -12,6 +12,7 @@ from callsheet.compiler.script_names import name_of, named_nodes
 from callsheet.compiler.test_checks import Case
 from callsheet.core.errors import UsageError
 from callsheet.core.facts import PlanNodeStarted
+from callsheet.core.tools import Catalogue
 from callsheet.engine.state import RunState
 from callsheet.host.pack_checks import check_carried_files
 from callsheet.host.testing.expectations import (
@@ -25,11 +26,12 @@ from callsheet.host.testing.scripts import Script
 from callsheet.host.testing.stage import Stage
 from callsheet.spec.located import Where
 from callsheet.spec.validation import choices_help
-from callsheet.tools import BUILTIN_TOOLS
 
 
-async def run_tests(paths: Iterable[str | PathLike[str]], only: Sequence[str] = ()) -> Verdicts:
-    suites = cases_in(paths, BUILTIN_TOOLS, check_carried_files)
+async def run_tests(
+    paths: Iterable[str | PathLike[str]], only: Sequence[str], tools: Catalogue
+) -> Verdicts:
+    suites = cases_in(paths, tools, check_carried_files)
     if not (ids := [case.id for cases in suites.values() for case in cases]):
         message = "There is no Test there. `callsheet init` writes a pack that has one to copy."
         raise UsageError("test.not_found", message)
@@ -42,7 +44,7 @@ async def run_tests(paths: Iterable[str | PathLike[str]], only: Sequence[str] = 
         left: dict[str, dict[str, object]] = {}
         for case in cases:
             if not only or any(fnmatchcase(case.id, pattern) for pattern in only):
-                verdict, reached = await run_case(case)
+                verdict, reached = await run_case(case, tools)
                 verdicts.append(verdict)
                 nodes = left.setdefault(case.graph.main, dict(named_nodes(case.graph)))
                 for name in (*reached, IMPLICIT_COMMIT):
@@ -51,13 +53,13 @@ async def run_tests(paths: Iterable[str | PathLike[str]], only: Sequence[str] = 
     return Verdicts(verdicts, unreached)
 
 
-async def run_case(case: Case) -> tuple[Verdict, set[str]]:
+async def run_case(case: Case, tools: Catalogue) -> tuple[Verdict, set[str]]:
     """Also gives the nodes that started. It stops at a turn that fails: the rest build on it."""
     misses: list[Miss] = []
     reached: set[str] = set()
     placeholders: dict[str, None] = {}
     with TemporaryDirectory(prefix="callsheet-test-") as home:
-        async with Stage(Path(home), case.test, case.graph) as stage:
+        async with Stage(Path(home), case.test, case.graph, tools) as stage:
             await stage.set_scene()
             for index, turn in enumerate(case.test.turns):
                 script = Script(turn, index)

@@ -32,7 +32,7 @@ function draw(run, asked) {
       [pressed.disabled, problem.textContent] = [false, error.message];
     });
   };
-  const approve = button("Approve", trying(() => send(run, "approve", { ...which, edits })), "primary");
+  const approve = button(asked.outcomeUnknown ? "Call it again" : "Approve", trying(() => send(run, "approve", { ...which, edits })), "primary");
   const edit = button("Edit first", trying(async () => {
     const editor = await editorOf(run, edits, () => {
       approve.textContent = Object.keys(edits).length ? "Approve with my edits" : "Approve";
@@ -42,9 +42,11 @@ function draw(run, asked) {
     editor.querySelector("textarea").focus();
     edit.remove();
   }));
-  const reject = button("Reject", () => askToReject(run, which), "danger");
+  const reject = asked.outcomeUnknown
+    ? button("Do not call it again", trying(() => send(run, "reject", which)))
+    : button("Reject", () => askToReject(run, which), "danger");
   // Edits are made before the call, which would write over them.
-  const mayEdit = !asked.writes && run.view.editable.length > 0;
+  const mayEdit = !asked.writes && !asked.outcomeUnknown && run.view.editable.length > 0;
   return el("section.card.approval", { "aria-label": "Approval" },
     el("div", el("p.eyebrow", listed("Needs you", asked.step !== questionOf(asked) && asked.step)), el("h2", questionOf(asked))),
     preview,
@@ -54,6 +56,7 @@ function draw(run, asked) {
 }
 
 function questionOf(asked) {
+  if (asked.outcomeUnknown) return `Outcome unknown: call ${asked.tool} again?`;
   if (asked.reply != null) return "Send this reply?";
   return asked.title || (asked.tool ? `Allow ${asked.tool}?` : "Run this step?");
 }
@@ -65,6 +68,8 @@ function previewOf(asked) {
   if (asked.reply != null) return [el("div.prose", { dir: "auto" }, asked.reply), latest];
   if (asked.prompt) return [el("p.faint", "The model will be asked:"), el("div.passage", asked.prompt), latest];
   const args = asked.args && pairs(asked.args);
+  const doubt = "This call was never answered, and may have taken effect. Check before you repeat it.";
+  if (asked.outcomeUnknown) return [el("p", doubt), args];
   return asked.writes ? [changes, folded("The whole call", args)] : [args, latest];
 }
 
