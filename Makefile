@@ -39,6 +39,7 @@ bench: $(VENV)/.dev $(PEERS)/.installed $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/lint.py --pdl-lint $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/prompt_cache.py
 	$(BIN)/python tests/benchmarks/formats.py
+	$(BIN)/python tests/benchmarks/mcp_calls.py
 	$(BIN)/python tests/benchmarks/endpoint.py
 	$(BIN)/python tests/benchmarks/timeline.py
 

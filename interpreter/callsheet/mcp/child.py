@@ -5,6 +5,7 @@ leaves running whatever a server that exits had started. So this one takes its p
 """
 
 import asyncio
+import json
 import os
 import shutil
 import signal
@@ -30,6 +31,7 @@ class Child:
         self, argv: Sequence[str], env: dict[str, str], cwd: Path, on_end: Callable[[], None]
     ) -> None:
         self._argv, self._env, self._cwd, self._on_end = argv, env, cwd, on_end
+        self._process: asyncio.subprocess.Process | None = None
         self.fault = ""
         """Why it can no longer be spoken to."""
         self.has_left = False
@@ -39,7 +41,7 @@ class Child:
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        process = await self._spawn()
+        process = self._process = await self._spawn()
         to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
         reading = asyncio.create_task(self._read(process, to_client))
@@ -54,12 +56,18 @@ class Child:
             writing.cancel()
             reading.cancel()
             try:
-                await asyncio.wait([keeping, writing])
+                with anyio.CancelScope(shield=True):
+                    await asyncio.wait([keeping, writing])
             finally:
-                if not keeping.done():
-                    _signal_all(process, force=True)
+                self.kill()
                 for end in (to_client, from_client):
                     end.close()
+
+    def kill(self) -> None:
+        """At once, with all that it has started."""
+        if self._process:
+            _signal_all(self._process, force=True)
+            self._process = None
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         command, *args = self._argv
@@ -88,9 +96,8 @@ class Child:
             try:
                 async for line in process.stdout:
                     try:
-                        text = line.decode("utf-8-sig", "replace")
-                        message = jsonrpc_message_adapter.validate_json(text, by_name=False)
-                    except ValueError:
+                        message = jsonrpc_message_adapter.validate_json(_whole(line), by_name=False)
+                    except (ValueError, RecursionError):
                         self._note(line)
                     else:
                         await to_client.send(SessionMessage(message))
@@ -131,7 +138,7 @@ class Child:
         else:
             _signal_all(process, force=False)
             await _exits(process)
-        _signal_all(process, force=True)
+        self.kill()
         await asyncio.wait([reading, listening], timeout=_GRACE_SECONDS)
         for task in (reading, listening):
             task.cancel()
@@ -139,6 +146,12 @@ class Child:
         self._on_end()
         with suppress(TimeoutError):  # The pipes close only when they are read to the end.
             await asyncio.wait_for(process.communicate(), _GRACE_SECONDS)
+
+
+def _whole(line: bytes) -> bytes:
+    """A server that cuts text short may leave half an emoji, which the SDK's parser refuses."""
+    parsed = json.loads(line.decode("utf-8-sig", "replace"))
+    return json.dumps(parsed, ensure_ascii=False).encode(errors="replace")
 
 
 async def _exits(process: asyncio.subprocess.Process) -> bool:

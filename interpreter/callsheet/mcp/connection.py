@@ -20,6 +20,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.records import JsonObject
 from callsheet.core.secrets import scrub
 from callsheet.mcp.child import Child
+from callsheet.mcp.listing import mend_page
 from callsheet.mcp.results import map_texts
 from callsheet.mcp.settings import McpServer, read_given
 
@@ -32,6 +33,11 @@ _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
 # With no handler, Python prints what the SDK logs, and that quotes servers unscrubbed.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+async def _mend_tools(message: Any, call_next: Any) -> Any:
+    answer = await call_next(message)
+    return mend_page(answer) if message.method == "tools/list" else answer
 
 
 class Connection:
@@ -57,13 +63,18 @@ class Connection:
 
     @property
     def is_usable(self) -> bool:
-        return not (self._is_retired or self._closing.is_set())
+        has_left = self._child is not None and self._child.has_left
+        return not (has_left or self._is_retired or self._closing.is_set())
 
     def close(self) -> None:
         """Await `life` for the end of it."""
         self._closing.set()
         patience = _GOODBYE_SECONDS if self._client else 0
         self._scope.deadline = min(self._scope.deadline, anyio.current_time() + patience)
+
+    def kill(self) -> None:
+        if self._child:
+            self._child.kill()
 
     async def ask(self, request: Request) -> JsonObject:
         """The answer, with no secret in it. Raises `UsageError`."""
@@ -110,7 +121,10 @@ class Connection:
                 self._scope.deadline = min(self._scope.deadline, starting)
                 # With no callbacks, the SDK refuses sampling, roots and elicitation.
                 async with Client(
-                    self._transport(), cache=None, validate_tool_results=False
+                    self._transport(),
+                    cache=None,
+                    validate_tool_results=False,
+                    middleware=[_mend_tools],
                 ) as client:
                     self._scope.deadline = float("inf")
                     self._client = client

@@ -12,6 +12,8 @@ from callsheet.mcp.settings import McpServer
 
 _ALIAS_CHARS = 64
 _NAME_CHARS = 128
+_WORDS = ("name", "title", "description")
+_FAULT = "x-callsheet-fault"
 _UNPORTABLE = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -42,8 +44,29 @@ class McpPrompt(Record, frozen=True):
     arguments: tuple[PromptArgument, ...] = ()
 
 
+def mend_page(page: JsonObject) -> JsonObject:
+    """The SDK refuses a whole page for one malformed tool, so each is put in a shape it takes."""
+
+    def mended(tool: JsonObject) -> JsonObject:
+        schema = tool.get("inputSchema", {})
+        if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+            fault: str | None = "Its arguments are not an object."
+        else:
+            fault = schema_problem(schema)
+        execution = tool.get("execution")
+        if isinstance(execution, dict) and execution.get("taskSupport") == "required":
+            fault = "It runs only as an MCP task, which Callsheet does not start."
+        words = {key: tool[key] for key in _WORDS if isinstance(tool.get(key), str)}
+        schema = {_FAULT: fault} if fault else {"properties": {}, **schema}
+        return {"name": "", **words, "inputSchema": schema | {"type": "object"}}
+
+    if not isinstance(tools := page.get("tools"), list):
+        return page
+    return page | {"tools": [mended(tool) for tool in tools if isinstance(tool, dict)]}
+
+
 def list_tools(server: str, settings: McpServer, tools: Iterable[JsonObject]) -> Listing:
-    """A tool's `annotations` are never read: they are the server's own word."""
+    """Of mended tools. Their `annotations` are never read: they are the server's own word."""
     specs: dict[str, ToolSpec] = {}
     left_out: dict[str, str] = {}
     for tool in tools:
@@ -59,7 +82,7 @@ def list_tools(server: str, settings: McpServer, tools: Iterable[JsonObject]) ->
             name,
             title,
             (tool.get("description") or title)[: limits.MCP_DESCRIPTION_CHARS],
-            {"properties": {}, **tool["inputSchema"], "type": "object"},
+            tool["inputSchema"],
             MCP_RESULT,
             permission="write",
             source="mcp",
@@ -70,17 +93,13 @@ def list_tools(server: str, settings: McpServer, tools: Iterable[JsonObject]) ->
     return Listing(tuple(specs.values()), left_out)
 
 
-def _unfit(tool: JsonObject) -> str | None:
-    name, schema = tool["name"], tool.get("inputSchema")
+def _unfit(tool: JsonObject) -> str:
+    name = tool["name"]
     if not 0 < len(name) <= _NAME_CHARS:
         return f"Its name is empty, or longer than {_NAME_CHARS} characters."
     if not name.isprintable() or re.search(r"[*?\[]", name):
         return "Its name has a control character or a wildcard, so no policy could name it."
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        return "Its arguments are not an object."
-    if tool.get("execution", {}).get("taskSupport") == "required":
-        return "It runs only as an MCP task, which Callsheet does not start."
-    return schema_problem(schema)
+    return str(tool["inputSchema"].get(_FAULT, ""))
 
 
 def _shown_as(server: str, tool: str) -> str:

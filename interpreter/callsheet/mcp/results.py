@@ -11,6 +11,7 @@ from callsheet.core.records import Json, JsonObject, Record
 from callsheet.tools.outcome import Outcome
 
 _HEAD_CHARS = 2_000
+_DATA_URI = re.compile(r"(?i)data:[^,\s]{0,200};base64,")
 
 
 class McpResult(Record, frozen=True, omit_defaults=False):
@@ -42,10 +43,15 @@ def _block_text(block: JsonObject) -> str:
     data = _binary(block)
     size = len(data.rstrip("=")) * 3 // 4 if data else block.get("size")
     kind = block.get("type", "binary").replace("_", " ")
-    # A `data:` URI is the binary data itself.
-    uri = re.sub(r"(?is)^(data:[^,]*,).*", r"\1...", block.get("uri", ""))
+    uri = _without_data(block.get("uri", ""))
     facts = (block.get("name"), block.get("mimeType"), f"{size:,} bytes" if size else "", uri)
     return f"[{kind}: {', '.join(filter(None, facts))}]"
+
+
+def _without_data(uri: str) -> str:
+    """A `data:` URI holds the binary data itself."""
+    found = _DATA_URI.match(uri)
+    return f"{found[0]}..." if found else uri
 
 
 def _binary(block: JsonObject) -> str:
@@ -56,8 +62,8 @@ def read_result(result: JsonObject) -> McpResult:
     blocks = [block.get("resource", block) for block in result.get("content", ())]
     structured = result.get("structuredContent")
     # Servers repeat their binary content in the structured form.
-    if described := {_binary(block): _block_text(block) for block in blocks if _binary(block)}:
-        structured = map_texts(structured, lambda text: described.get(text, text))
+    described = {_binary(block): _block_text(block) for block in blocks if _binary(block)}
+    structured = map_texts(structured, lambda text: described.get(text) or _without_data(text))
     if not blocks and structured is not None:
         return McpResult(json.dumps(structured, ensure_ascii=False), structured)
     return McpResult(text_of(blocks), structured)

@@ -87,8 +87,14 @@ class McpServers:
     async def aclose(self) -> None:
         for connection in self._living:
             connection.close()
-        if lives := [connection.life for connection in self._living]:
-            await asyncio.wait(lives)
+        try:
+            if self._living:
+                await asyncio.wait([connection.life for connection in self._living])
+        except asyncio.CancelledError:
+            for connection in self._living:
+                connection.kill()
+            await asyncio.gather(*(connection.life for connection in self._living))
+            raise
 
     async def _pages(self, server: str, offer: str, method: str, key: str) -> list[JsonObject]:
         found: list[JsonObject] = []
