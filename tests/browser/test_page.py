@@ -6,6 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.model import FINISH, Answer, Dripping, Held, Status, call, last_of, write
+from tests.support.tools import calling
 
 pytestmark = [pytest.mark.browser, pytest.mark.asyncio(loop_scope="module")]
 
@@ -90,6 +91,25 @@ async def test_a_reply_is_edited_and_approved_by_keyboard(page, serve, model):
     await reaches(page, "Done")
     await expect(page.get_by_text("A person edited output/main.md", exact=True)).to_be_visible()
     assert said_in(served) == ["Hello.", "It snowed."]
+
+
+async def test_a_call_whose_outcome_is_unknown_is_made_again_only_on_request(page, serve):
+    paid = []
+
+    def pay(coins: int) -> None:
+        paid.append(coins)
+        if len(paid) == 1:
+            raise ConnectionResetError
+
+    await open_run(page, serve(calling("host.pay", "{coins: 3}"), tools=[pay]))
+    await reaches(page, "Failed")
+    await press(page, "Try again")
+    asked = page.get_by_role("region", name="Approval")
+    await expect(asked).to_contain_text("Outcome unknown: call host.pay again?")
+    assert paid == [3]
+    await press(page, "Call it again")
+    await reaches(page, "Done")
+    assert paid == [3, 3]
 
 
 async def test_a_rejected_run_can_be_tried_again(page, serve, model):

@@ -21,7 +21,8 @@ class Served:
     token = "a-token-for-the-tests"
 
     def __init__(self, stage, *paths, config=None, allowed_hosts=(), patience=0, **options):
-        self._host, self._plans = stage.host(**(config or {})), Plans(paths)
+        config = config or {}
+        self._host, self._plans = stage.host(**config), Plans(paths, config.get("tools", ()))
         self._allowed_hosts, self._options = allowed_hosts, options
         self._patience, self._ready = patience, Future()
 

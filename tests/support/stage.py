@@ -51,8 +51,10 @@ class Stage:
         is_yaml = isinstance(spec, str) and ":" in spec
         return callsheet.compile(self.file(spec) if is_yaml else spec)
 
-    def host(self, chats=None, **config):
-        return callsheet.Host(self.home, config=self.model.config(**config), chats=chats)
+    def host(self, chats=None, tools=(), **config):
+        return callsheet.Host(
+            self.home, config=self.model.config(**config), chats=chats, tools=tools
+        )
 
     async def play(self, spec, *replies, config=None, **options):
         self.model.says(*replies)

@@ -25,7 +25,7 @@ def misspelling(patterns: Iterable[str], tools: Catalogue) -> str | None:
     families = set(map(family_of, tools))
     for pattern in patterns:
         family = family_of(pattern)
-        is_ours = family == pattern or family in families or suggest(family, families)
+        is_ours = pattern.isidentifier() or family in families or suggest(family, families)
         if is_ours and not is_mcp(pattern) and not any(names_tool([pattern], n) for n in tools):
             near = suggest(pattern, tools)
             hint = f"did you mean `{near}`" if near else f"use {', '.join(tools)}"
@@ -45,7 +45,10 @@ class Policy(Model):
     @field_validator("deny_tools")
     @classmethod
     def _names_real_tools(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        if fault := misspelling(patterns, BUILTIN_TOOLS):
+        # A family such as `chart` may be the host's own, so the host checks the rest.
+        families = set(map(family_of, BUILTIN_TOOLS))
+        certain = (p for p in patterns if family_of(p) in families or p.isidentifier())
+        if fault := misspelling(certain, BUILTIN_TOOLS):
             raise ValueError(fault)
         return patterns
 

@@ -27,7 +27,7 @@ from callsheet.core.records import Json, JsonObject
 from callsheet.core.tools import HOST, ToolSpec
 from callsheet.expressions import schema_problem, validator_for
 from callsheet.host.tool_marks import Mark, ToolContext, ToolFunction, mark_of
-from callsheet.tools.outcome import Outcome, timed_out
+from callsheet.tools.outcome import Outcome, outcome_unknown, timed_out
 
 _UNSAID = inspect.Parameter.empty
 _QUOTED_FAULTS = 5
@@ -75,7 +75,7 @@ class FunctionTool:
         self.spec = ToolSpec(
             self._name,
             self._name.rpartition(".")[2],
-            mark.description or inspect.getdoc(function) or "",
+            mark.description or _docstring(function),
             takes,
             gives or None,
             permission=mark.permission,
@@ -154,11 +154,10 @@ class FunctionTool:
         try:
             data = self._result.dump_json(result, by_alias=True, warnings=False)
             if len(data) > limits.HOST_RESULT_BYTES:
-                raise ToolError(
-                    "tool.result_too_large",
-                    f"{self._name} ran, but its result is over {limits.HOST_RESULT_BYTES:,} bytes.",
-                    "Ask for less." if self.spec.is_repeatable else "Do not repeat the call.",
-                )
+                lost = f"The result of {self._name} is over {limits.HOST_RESULT_BYTES:,} bytes"
+                if not self.spec.is_repeatable:
+                    raise outcome_unknown(lost)
+                raise ToolError("tool.result_too_large", f"{lost}.", "Ask for less.")
             value: Json = msgspec.json.decode(data)
             if problem := validator_for(self.spec.output_schema or {}).problem(value):
                 raise ValueError(problem)
@@ -177,6 +176,11 @@ class FunctionTool:
 
 def invalid(name: str, reason: str) -> UsageError:
     return UsageError("tool.invalid_definition", f"The tool `{name}` {reason}.", fixer="host")
+
+
+def _docstring(function: ToolFunction) -> str:
+    inner = inspect.unwrap(function)
+    return inspect.getdoc(inner.func if isinstance(inner, partial) else function) or ""
 
 
 def _is_optional(kind: object) -> bool:
