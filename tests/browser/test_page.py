@@ -104,6 +104,7 @@ async def test_a_call_whose_outcome_is_unknown_is_made_again_only_on_request(pag
     await open_run(page, serve(calling("host.pay", "{coins: 3}"), tools=[pay]))
     await reaches(page, "Failed")
     await press(page, "Try again")
+    await press(page, "Try again")
     asked = page.get_by_role("region", name="Approval")
     await expect(asked).to_contain_text("Outcome unknown: call host.pay again?")
     assert paid == [3]
