@@ -34,7 +34,11 @@ def explain(path: str, format: str, node: str | None, model: str | None, **optio
     It calls no model, needs no key and saves nothing, whatever `run` does with these options.
     """
     given = click.get_current_context().meta
-    host: dict[str, Any] = {"home": given.get("home"), "config": given.get("config"), "model": model}
+    host: dict[str, Any] = {
+        "home": given.get("home"),
+        "config": given.get("config"),
+        "model": model,
+    }
     host["tools"] = given_tools()
     if node is not None and format == "mermaid":
         raise UsageError("explain.invalid_request", "A prompt is shown as text or as json.")

@@ -23,7 +23,6 @@ from callsheet.host.requests import RunOptions, generation_of, inputs_for
 from callsheet.host.scenes import scene_in_chat, scene_without_chat
 from callsheet.host.services import Services
 from callsheet.host.skills import pack_skills, skills_for
-from callsheet.host.toolbox import require_tools
 
 
 async def freeze(

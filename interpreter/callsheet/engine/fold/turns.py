@@ -6,8 +6,7 @@ from callsheet.context.components import quote_file
 from callsheet.context.pieces import PastCall
 from callsheet.core import facts
 from callsheet.core.model import Message, Usage
-from callsheet.core.tools import FINISH, HANDOFF, RETURN, SWITCH
-from callsheet.core.tools import is_mcp
+from callsheet.core.tools import FINISH, HANDOFF, RETURN, SWITCH, is_mcp
 from callsheet.engine.conversation import Call, Conversation
 from callsheet.engine.fold.changes import keep_result
 from callsheet.engine.fold.table import Transitions
