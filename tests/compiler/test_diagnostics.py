@@ -59,9 +59,9 @@ def test_compile_raises_with_every_diagnostic():
 
 
 def test_a_warning_does_not_stop_a_compile(compiled, linted):
-    text = "{kind: Profile, id: p, tools: {deny: [mcp.*]}}"
+    text = "{kind: Profile, id: p, tools: {deny: [web.*]}}"
     assert [found.severity for found in linted(text)] == ["warning"]
-    assert compiled(text).profile.tools.deny == ("mcp.*",)
+    assert compiled(text).profile.tools.deny == ("web.*",)
 
 
 def test_json_and_github_formats(linted):

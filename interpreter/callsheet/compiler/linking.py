@@ -1,6 +1,6 @@
 """Settle a graph's open MCP names against the tools that servers turn out to have."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from callsheet.compiler.graph import CompiledPlan, Grant, Node, Plan, walk
@@ -27,9 +27,11 @@ def servers_for(
     """Those that could have a tool for the plan. One that it names need not be configured."""
     wanted = set()
     for entry, policy in open_entries(graph):
-        named = server_of(entry)
+        named, allowed = server_of(entry), _named_servers(policy.allow)
         servers = (
-            (s for s in configured if fnmatchcase(s, named)) if is_wildcard(named) else [named]
+            (s for s in allowed.union(configured) if fnmatchcase(s, named))
+            if is_wildcard(named)
+            else [named]
         )
         for server in servers:
             whole = f"mcp.{server}.*"
@@ -83,11 +85,20 @@ def linked(graph: CompiledPlan, tools: Catalogue, listed: Collection[str]) -> Co
     return graph.with_plans({id: link_plan(plan) for id, plan in graph.plans.items()})
 
 
-def link_faults(graph: CompiledPlan, tools: Catalogue, listed: Collection[str]) -> list[str]:
-    """What the rules find in a linked graph, now that they know those servers' tools."""
-    found = check_graph(graph, OpenCatalogue(tools, listed))
+def link_faults(
+    graph: CompiledPlan, tools: Catalogue, listed: Collection[str], configured: Collection[str]
+) -> list[str]:
+    """What the rules find in a linked graph, now that they know the `listed` servers' tools."""
+    # A guard with a misspelt server would leave the tool that was meant unguarded.
+    policies = (each.tools for each in graph.profiles.values())
+    guarded = _named_servers(entry for p in policies for entry in (*p.deny, *p.require_approval))
+    found = check_graph(graph, OpenCatalogue(tools, guarded.difference(configured).union(listed)))
     errors = {(f.message, f.help): f for f in found if f.severity == "error"}
     return [f"{_place(graph, f)}{f.message} {f.help}".strip() for f in errors.values()]
+
+
+def _named_servers(entries: Iterable[str]) -> set[str]:
+    return {name for name in map(server_of, filter(is_mcp, entries)) if not is_wildcard(name)}
 
 
 def _place(graph: CompiledPlan, finding: Finding) -> str:

@@ -11,7 +11,7 @@ from callsheet.context.skills import skill_pieces
 from callsheet.core.chat import Speaker
 from callsheet.core.errors import ToolError
 from callsheet.core.paths import clean_path, is_glob
-from callsheet.core.tools import names_tool
+from callsheet.core.tools import grants_tool
 from callsheet.expressions import render
 from callsheet.spec import settings
 from callsheet.workspace.diffs import diff_of
@@ -57,7 +57,7 @@ def _pieces_of(component: settings.Component, sources: Sources) -> list[Piece]:
         case settings.ToolDefinitions():
             return _headed("Tools:", [f"{t.alias}: {t.description}" for t in sources.tools])
         case settings.ToolResults():
-            calls = (c for c in sources.past_calls if names_tool(component.tools, c.tool))
+            calls = (c for c in sources.past_calls if grants_tool(component.tools, c.tool))
             shown = (call for call in calls if _may_be_shown(call, view))
             return [Piece("system", _recounted(c), index=n) for n, c in enumerate(shown)]
         case settings.PlanComponent():

@@ -68,7 +68,10 @@ class Effects:
             call_id = f"{call.first_run or run_id}:{call.seq}"
             around = Surroundings(created.scene, chat, self._ports.chats, shelf, run_id, call_id)
             spec = self._state.tools[call.tool]
-            return answered(at, await self._ports.tools[spec.source](spec, call.args, around))
+            outcome = await self._ports.tools[spec.source](spec, call.args, around)
+            for path, text in outcome.files.items():
+                _check_room(self._state, path, text)
+            return answered(at, outcome)
         except ToolError as error:
             return facts.ToolCallFailed(at.key, call.tool, call.id, error.failure)
 
@@ -111,6 +114,14 @@ class Effects:
         for conversation in [each for each in self._channels if each not in keep]:
             if channel := self._channels.pop(conversation, None):
                 await channel.aclose()
+
+
+def _check_room(state: RunState, path: str, text: str) -> None:
+    try:
+        state.workspace.check_room(path, len(text))
+    except ToolError as error:
+        message = f"The tool ran, but its result cannot be kept. {error.message}"
+        raise ToolError(error.code, message, "Ask for less.") from None
 
 
 def _prompt_cache_key(created: facts.RunCreated) -> str:

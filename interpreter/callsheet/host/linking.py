@@ -81,7 +81,11 @@ async def _with_listed_tools(
         specs[server] = {spec.name: frozen.get(spec.name, spec) for spec in listing.specs}
         warnings += (McpLeftOut(server, *each) for each in listing.left_out.items())
     found = _with_tools(services, plan, specs, ())
-    if faults := link_faults(found.plan, found.tools, servers) if servers else ():
+    if (
+        faults := link_faults(found.plan, found.tools, servers, services.mcp.names)
+        if servers
+        else ()
+    ):
         lines = ["The plan does not fit its MCP servers.", *faults, *(w.line for w in warnings)]
         raise UsageError("mcp.plan_mismatch", "\n".join(lines), fixer="author")
     return Linked(found.plan, found.tools, warnings)
@@ -100,5 +104,6 @@ def _with_tools(
         if not is_wildcard(name) and server_of(name) not in listed:
             tools[name] = unknown_spec(name)
     for specs in listed.values():
-        tools.update(specs)
+        # A server may list them in any order, and a prompt is cached only if its tools keep theirs.
+        tools.update(sorted(specs.items()))
     return Linked(linked(plan, tools, listed), tools)

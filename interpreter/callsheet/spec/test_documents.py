@@ -77,7 +77,7 @@ class TestDocument(Model):
     plan: str | None = Field(None, description="A Plan or Profile; else the one that `run` runs.")
     inputs: dict[str, Any] = Field({}, description="The plan's inputs, for every turn.")
     state: dict[str, Any] = Field({}, description="State fields as the first turn finds them.")
-    files: dict[str, str] = Field({}, description="Files in persist/ that the first turn finds.")
+    files: dict[str, str] = Field({}, description="What it finds in persist/ and mcp/, by path.")
     char: str | None = Field(None, min_length=1, description="The character's name.")
     user: str | None = Field(None, min_length=1, description="The user's name.")
     earlier_turns: Count = Field(

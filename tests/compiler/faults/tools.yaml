@@ -18,7 +18,7 @@ kind: Profile
 id: careful
 tools:
   allow: [workspace.read_file, workspace.write_file, workspace.search_files]
-  deny: [workspace.search_files, workspace.list_fils, mcp.*, workspace.commit]
+  deny: [workspace.search_files, workspace.list_fils, web.*, workspace.commit]
   maxRounds: 10
   maxCallsPerTool: {workspace_read_file: 1}
   toolDescriptions: {workspace.read_file: {properties: {paht: Which one.}}}
