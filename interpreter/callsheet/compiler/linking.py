@@ -27,13 +27,9 @@ def servers_for(
     """Those that could have a tool for the plan. One that it names need not be configured."""
     wanted = set()
     for entry, policy in open_entries(graph):
-        named, allowed = server_of(entry), _named_servers(policy.allow)
-        servers = (
-            (s for s in allowed.union(configured) if fnmatchcase(s, named))
-            if is_wildcard(named)
-            else [named]
-        )
-        for server in servers:
+        named = server_of(entry)
+        known = _named_servers([entry, *policy.allow]).union(configured)
+        for server in (each for each in known if fnmatchcase(each, named)):
             whole = f"mcp.{server}.*"
             if (
                 may_permit(policy, whole)

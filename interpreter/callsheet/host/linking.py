@@ -81,11 +81,7 @@ async def _with_listed_tools(
         specs[server] = {spec.name: frozen.get(spec.name, spec) for spec in listing.specs}
         warnings += (McpLeftOut(server, *each) for each in listing.left_out.items())
     found = _with_tools(services, plan, specs, ())
-    if (
-        faults := link_faults(found.plan, found.tools, servers, services.mcp.names)
-        if servers
-        else ()
-    ):
+    if servers and (faults := link_faults(found.plan, found.tools, servers, services.mcp.names)):
         lines = ["The plan does not fit its MCP servers.", *faults, *(w.line for w in warnings)]
         raise UsageError("mcp.plan_mismatch", "\n".join(lines), fixer="author")
     return Linked(found.plan, found.tools, warnings)

@@ -1,4 +1,4 @@
-"""An MCP server with a little of everything. It notes each start and read in the file it is given."""
+"""An MCP server with a little of everything. It notes each start and read in a log file."""
 
 import sys
 from pathlib import Path

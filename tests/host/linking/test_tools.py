@@ -34,7 +34,10 @@ async def refusal(host, plan, **options):
 async def test_names_are_settled_when_a_run_starts(stage, model, library):
     async def play(spec, *replies):
         model.says(*replies)
-        return await stage.watch(host, await host.start(stage.compile(spec)))
+        due = len(model.requests) + len(replies)
+        played = await stage.watch(host, await host.start(stage.compile(spec)))
+        assert (played.error, len(model.requests)) == (None, due)
+        return played
 
     async with stage.host(**library.config()) as host:
         for policy, keys in [
@@ -75,7 +78,7 @@ async def test_names_are_settled_when_a_run_starts(stage, model, library):
         """
         (helper,) = stage.compile(team).profile.delegation.subagents
         task = call("agent.delegate", profileId=helper, task="Look.")
-        played = await play(team, task + FINISH, call("task.return", result="Done."), FINISH)
+        played = await play(team, task + FINISH, call("task.return", result="Done."))
         assert played.status == "completed"
         assert ["search"] in map(offered, model.requests[-3:])
 
