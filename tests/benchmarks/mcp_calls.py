@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters
 import callsheet
 
 CALLS = 100
-REPEATS = 9
+REPEATS = 15
 TARGET_MS = 2
 SERVER = str(Path(__file__).parents[1] / "mcp" / "notes_server.py")
 

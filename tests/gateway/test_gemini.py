@@ -231,6 +231,7 @@ async def test_schemas_are_adapted_in_a_copy(server):
     tool = server.requests[0]["tools"][0]
     sent = tool.get("parameters") or tool["functionDeclarations"][0]["parametersJsonSchema"]
     assert sent == {
+        "type": "object",
         "properties": {
             "const": {"enum": ["a"]},
             "examples": {"type": "array", "items": {"minimum": 0, "default": {"const": 1}}},

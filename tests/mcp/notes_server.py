@@ -6,7 +6,7 @@ import sys
 import anyio
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CreateMessageRequest, InputRequiredResult, ToolAnnotations
 
 server = MCPServer("notes", log_level="ERROR")
 waits = []
@@ -51,6 +51,12 @@ async def last_wait() -> str:
 async def token(ctx: Context) -> str:
     given = ctx.request_context.request.headers["authorization"]
     return f"{given} has {len(given)} characters"
+
+
+@server.tool()
+async def sample() -> InputRequiredResult:
+    request = CreateMessageRequest(params={"messages": [], "max_tokens": 5})
+    return InputRequiredResult(input_requests={"mine": request})
 
 
 @server.resource("notes://harbour")

@@ -42,6 +42,8 @@ async def test_a_server_is_listed_called_read_and_prompted(stage, notes_url, tra
         assert await mcp.get_prompt("notes", "recap", {"topic": "it"}) == [("user", "Recap it.")]
         with refused("mcp.tool_failed", "No such note"):
             await mcp.call("notes", "fail")
+        with refused("mcp.refused", "(?i)sampling"):
+            await mcp.call("notes", "sample")
         with refused("mcp.refused"):
             await mcp.read_resource("notes", "notes://nothing")
 
@@ -62,6 +64,14 @@ async def test_a_wrong_call_is_refused_before_it_is_sent(stage, notes_url):
             await host.mcp.call("notes", "repaet")
         with refused("tool.invalid_arguments"):
             await host.mcp.call("notes", "add", {"a": "one"})
+
+
+async def test_a_server_that_is_denied_whole_is_not_started(stage):
+    async with host_with(stage, {"denyTools": ["mcp.odd.*"]}, odd=odd()) as host:
+        assert (await host.mcp.offers())[0].error.code == "tool.policy_denied"
+        with refused("tool.policy_denied"):
+            await host.mcp.read_resource("odd", "odd://b")
+    assert not (stage.home / "pids").exists()
 
 
 async def test_a_token_is_sent_and_never_shown(stage, notes_url, monkeypatch):

@@ -1,8 +1,12 @@
 """`callsheet mcp` and `/api/mcp`."""
 
 import json
+import re
+from ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
+from pathlib import Path
 from types import SimpleNamespace
 
+import callsheet
 from tests.cli.shell import Shell
 from tests.mcp.servers import host_with
 from tests.server.serving import refusal
@@ -48,3 +52,19 @@ def test_over_http_only_approved_and_undenied_tools_run(stage, notes_url):
         assert refusal(post("notes/call", tool="picture")) == (403, "tool.policy_denied")
         assert refusal(post("other/call", tool="add")) == (404, "mcp.server_not_found")
         assert refusal(post("notes/call", tool="add", command="x")) == (400, "request.invalid")
+
+
+async def test_the_examples_of_the_manual(stage, notes_url):
+    page = (Path(__file__).parents[2] / "docs/mcp.md").read_text(encoding="utf-8")
+    first, program, second, plan = re.findall(r"```(?:yaml|python)\n(.*?)```", page, re.S)
+    stage.home.mkdir()
+    for text, names in ((first, ("notes", "wiki")), (second, ("files", "everything"))):
+        (stage.home / "config.yaml").write_text(text)
+        assert callsheet.Host().mcp.names == names
+    stage.compile(plan)
+    (stage.home / "config.yaml").write_text(
+        json.dumps({"mcpServers": {"notes": {"url": notes_url}}})
+    )
+    await eval(
+        compile(program, "mcp.md", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT), {"callsheet": callsheet}
+    )

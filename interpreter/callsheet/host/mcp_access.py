@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from callsheet.compiler.open_tools import covers
 from callsheet.core.errors import Failure, UsageError
 from callsheet.core.records import Record
 from callsheet.core.spelling import suggest
@@ -29,13 +30,31 @@ class McpAccess:
     def __init__(self, servers: McpServers, deny_tools: Sequence[str]) -> None:
         self._servers, self._deny_tools = servers, deny_tools
         self.names = servers.names
-        self.resources = servers.resources
-        self.read_resource = servers.read_resource
-        self.prompts = servers.prompts
-        self.get_prompt = servers.get_prompt
+
+    def _for(self, server: str) -> McpServers:
+        """As in a run, a server that is denied whole is not started for anything."""
+        if covers(self._deny_tools, f"mcp.{server}.*"):
+            message = f"The host's policy denies the MCP server `{server}`."
+            raise UsageError("tool.policy_denied", message)
+        return self._servers
+
+    async def resources(self, server: str) -> list[Resource]:
+        return await self._for(server).resources(server)
+
+    async def read_resource(self, server: str, uri: str) -> str:
+        return await self._for(server).read_resource(server, uri)
+
+    async def prompts(self, server: str) -> list[McpPrompt]:
+        return await self._for(server).prompts(server)
+
+    async def get_prompt(
+        self, server: str, name: str, args: Mapping[str, str] | None = None
+    ) -> list[tuple[str, str]]:
+        """Each message's role and text."""
+        return await self._for(server).get_prompt(server, name, args)
 
     async def tools(self, server: str) -> Listing:
-        listing = await self._servers.tools(server)
+        listing = await self._for(server).tools(server)
         denied = {s.name: _DENIED for s in listing.specs if names_tool(self._deny_tools, s.name)}
         specs = tuple(spec for spec in listing.specs if spec.name not in denied)
         return Listing(specs, listing.left_out | denied)
