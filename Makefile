@@ -10,7 +10,7 @@ demo: $(VENV)/.local
 	@$(BIN)/callsheet demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8 -m "not embedded and not browser"
+	$(BIN)/pytest -q -n auto --dist worksteal --maxprocesses 8 -m "not embedded and not browser"
 
 test-browser: $(VENV)/.dev
 	$(BIN)/pytest -q -m browser

@@ -1,0 +1,1 @@
+"""Workers on Temporal. Only the `worker` command and a configured host load this."""
