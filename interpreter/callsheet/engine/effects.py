@@ -19,7 +19,7 @@ from callsheet.engine.conversation import Conversation
 from callsheet.engine.shelves import shelf_of
 from callsheet.engine.state import Execution, RunState
 from callsheet.engine.summaries import look_up_summaries
-from callsheet.tools.outcome import Caller, Outcome, Surroundings
+from callsheet.tools.outcome import OUTCOME_UNKNOWN, Caller, Outcome, Surroundings
 
 StandIn = Callable[[RunState, Execution], Outcome | None]
 """Answers a node's call in place of a tool from outside the run, or leaves it to the tool."""
@@ -70,7 +70,7 @@ class Effects:
             spec = self._state.tools[call.tool]
             outcome = await self._ports.tools[spec.source](spec, call.args, around)
             for path, text in outcome.files.items():
-                _check_room(self._state, path, text)
+                _check_room(self._state, path, text, spec.is_repeatable)
             return answered(at, outcome)
         except ToolError as error:
             return facts.ToolCallFailed(at.key, call.tool, call.id, error.failure)
@@ -116,12 +116,14 @@ class Effects:
                 await channel.aclose()
 
 
-def _check_room(state: RunState, path: str, text: str) -> None:
+def _check_room(state: RunState, path: str, text: str, is_repeatable: bool) -> None:
     try:
         state.workspace.check_room(path, len(text))
     except ToolError as error:
         message = f"The tool ran, but its result cannot be kept. {error.message}"
-        raise ToolError(error.code, message, "Ask for less.") from None
+        # Under that code, a retry of the run asks a person before it calls the tool again.
+        code = error.code if is_repeatable else OUTCOME_UNKNOWN
+        raise ToolError(code, message, "Ask for less.") from None
 
 
 def _prompt_cache_key(created: facts.RunCreated) -> str:
