@@ -42,6 +42,7 @@ bench: $(VENV)/.dev $(PEERS)/.installed $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/mcp_calls.py
 	$(BIN)/python tests/benchmarks/endpoint.py
 	$(BIN)/python tests/benchmarks/timeline.py
+	$(BIN)/python tests/benchmarks/traces.py
 
 $(PEERS)/.installed: tests/benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from callsheet.host.conformance.rules import ChatRule as ChatRule
     from callsheet.host.explaining import Explanation as Explanation
     from callsheet.host.explaining import explain as explain
+    from callsheet.host.health import Health as Health
     from callsheet.host.host import Host as Host
     from callsheet.host.importing import Imported as Imported
     from callsheet.host.importing import import_file as import_file
@@ -73,6 +74,7 @@ _EXPORTS = {
     "host.conformance": ["CHAT_RULES", "check_chat_store"],
     "host.conformance.rules": ["BrokenRules", "ChatRule"],
     "host.explaining": ["Explanation", "explain"],
+    "host.health": ["Health"],
     "host.host": ["Host"],
     "host.importing": ["Imported", "import_file"],
     "host.points": ["Checkpoint", "Diff"],

@@ -40,9 +40,12 @@ class Served:
 
     def __exit__(self, *_):
         self.client.close()
-        self._server.should_exit = True
+        self.stop()
         self._thread.join(30)
         assert not self._thread.is_alive(), "the server must stop"
+
+    def stop(self):
+        self._server.should_exit = True
 
     def call(self, coroutine):
         """Await something in the server's loop, such as `served.site.host.events(run)`."""

@@ -105,6 +105,9 @@ MCP_TEXT_CHARS = 20_000
 """A longer result goes into a file."""
 SERVER_RUNS = 1_000
 """Under way at once. One that waits for a person does not count."""
+HEALTH_SECONDS = 2
+QUEUED_SPANS = 10_000
+SPAN_FLUSH_SECONDS = 2
 
 MCP_FETCHES = 200
 MCP_FETCHED_CHARS = 2_000_000

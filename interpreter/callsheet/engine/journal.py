@@ -21,6 +21,10 @@ class Journal:
         self._cached = len(state.cached)
         self._is_open = True
 
+    @property
+    def durable_seq(self) -> int:
+        return len(self._durable)
+
     def record(self, facts: Iterable[Fact]) -> None:
         now = time.time()
         for fact in facts:

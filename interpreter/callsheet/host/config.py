@@ -66,6 +66,9 @@ class HostConfig(Model):
     request_log: str | None = Field(
         None, min_length=1, description="A file, from the home folder, for every model request."
     )
+    traces: bool = Field(
+        False, strict=True, description="Export OpenTelemetry spans, as the OTEL_* variables say."
+    )
 
     @model_validator(mode="after")
     def _denies_real_servers(self) -> Self:

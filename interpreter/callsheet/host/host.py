@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.events import Event
@@ -18,6 +18,7 @@ from callsheet.host.approvals import Approval, pending_approvals, question_for
 from callsheet.host.chats import ChatKeeping
 from callsheet.host.config import ConfigSource, HostConfig, home_folder
 from callsheet.host.forking import Fork
+from callsheet.host.health import Health, check_health
 from callsheet.host.inspection import Inspection
 from callsheet.host.launcher import Launcher
 from callsheet.host.mcp_access import McpAccess
@@ -30,6 +31,9 @@ from callsheet.host.toolbox import Tools
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
 
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
 _HALTED_SECONDS = 0.1
 
 
@@ -39,7 +43,8 @@ class Host(Inspection, ChatKeeping):
     `config` is a file or a mapping, in place of the home folder's config.yaml. `model` binds
     every role to one model. `chats` is the host's own chat store. `on_chat_busy` is called
     when a run has to wait for another process to finish with its chat. `tools` are the host's
-    own functions, for plans to call.
+    own functions, for plans to call. `tracer_provider` is the program's own, from
+    OpenTelemetry's SDK, and gets the spans of the runs that this host drives.
     """
 
     def __init__(
@@ -51,9 +56,11 @@ class Host(Inspection, ChatKeeping):
         chats: ChatStore | None = None,
         on_chat_busy: Callable[[], None] | None = None,
         tools: Tools = (),
+        tracer_provider: "TracerProvider | None" = None,
     ) -> None:
         self.home = home_folder(home)
         self._services = Services(self.home, config, model, chats, on_chat_busy, tools)
+        self._services.tracer_provider = tracer_provider
         self._launcher = Launcher(self._services)
 
     async def __aenter__(self) -> Self:
@@ -79,6 +86,10 @@ class Host(Inspection, ChatKeeping):
     @property
     def skills(self) -> SkillLibrary:
         return SkillLibrary(self._store.skills)
+
+    async def health(self) -> Health:
+        """Whether the store answers, and Temporal if it is configured."""
+        return await check_health(self._services)
 
     async def start(
         self, plan: CompiledPlan | str | PathLike[str], **options: Unpack[RunOptions]

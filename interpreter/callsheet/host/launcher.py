@@ -112,6 +112,7 @@ class Launcher:
         state = journal.state
         ports, chat = self._services.ports_for(state.created.shorthand), state.created.chat
         own = self._services.toolbox.caller(chat.name if chat else None, context)
+        self._services.trace(journal)
         driver = Driver(journal, replace(ports, tools={**ports.tools, HOST: own}))
         if context is not None:
             self._contexts[state.run_id] = context

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.errors import UsageError
 from callsheet.core.ports import ChatStore
 from callsheet.core.tools import Catalogue, names_tool
 from callsheet.engine.effects import Ports, StandIn
+from callsheet.engine.journal import Journal
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config, misspelling
 from callsheet.host.toolbox import Toolbox, Tools, require_tools
@@ -17,6 +19,11 @@ from callsheet.mcp import McpServers
 from callsheet.store import Store
 from callsheet.tools.outcome import Caller
 from callsheet.tools.outside import call_builtin
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+    from callsheet.host.tracing import Tracing
 
 
 class Services:
@@ -37,6 +44,7 @@ class Services:
         self._gateways: dict[str | None, Gateway] = {}
         self.opened = AsyncExitStack()
         self._stand_in: StandIn | None = None
+        self.tracer_provider: TracerProvider | None = None
         self.toolbox = Toolbox(tools)
         self.catalogue: Catalogue = self.toolbox.catalogue
 
@@ -100,6 +108,12 @@ class Services:
         """Refuse now what would otherwise fail a run that has been paid for."""
         require_tools(plan.granted_tools, self.catalogue)
         self.toolbox.require_context(plan.granted_tools - set(self.denied_tools), context)
+        _ = self._tracing
+
+    def trace(self, journal: Journal) -> None:
+        if self._tracing:
+            config = self._config_with(journal.state.created.shorthand or self.model)
+            self._tracing.follow(journal, config.connections)
 
     def hold_chat(self, workspace_id: str) -> AbstractAsyncContextManager[None]:
         return self.store.leases.hold(workspace_id, self._on_chat_busy)
@@ -108,6 +122,21 @@ class Services:
         gateway, store = self.gateway_for(shorthand), self.store
         callers: dict[str, Caller] = {"builtin": call_builtin, "mcp": self.mcp.call}
         return Ports(gateway, self.chats, store.memos, store.skills, callers, self._stand_in)
+
+    @cached_property
+    def _tracing(self) -> "Tracing | None":
+        if self.tracer_provider is None and not self._written.traces:
+            return None
+        try:
+            from callsheet.host.tracing import Tracing
+
+            tracing = Tracing(self.tracer_provider)
+        except ModuleNotFoundError:
+            remedy = 'In the folder of Callsheet, run: pip install ".[cluster]"'
+            message = f"Traces need the `cluster` extra. {remedy}"
+            raise UsageError("traces.not_installed", message, fixer="host") from None
+        self.opened.push_async_callback(tracing.aclose)
+        return tracing
 
     @cached_property
     def _written(self) -> HostConfig:

@@ -11,6 +11,7 @@ from callsheet.core.records import JsonObject
 from callsheet.server import completions, library_routes, mcp_routes, run_routes, timeline
 from callsheet.server.errors import ErrorBody, handle_errors
 from callsheet.server.guards import Guards
+from callsheet.server.probes import Probes
 from callsheet.server.shapes import RECORD_SCHEMAS, answers
 from callsheet.server.site import Site
 
@@ -53,6 +54,7 @@ def create_app(site: Site, token: str, allowed_hosts: Iterable[str] = ()) -> Fas
     for router in (completions.router, timeline.router):
         app.include_router(router)
     app.add_middleware(Guards, token, allowed_hosts, _add_page(app))
+    app.add_middleware(Probes, site.host, lambda: site.is_stopping)
     return app
 
 

@@ -37,6 +37,10 @@ class Site:
         self._is_stopping = False
 
     @property
+    def is_stopping(self) -> bool:
+        return self._is_stopping
+
+    @property
     def runs_under_way(self) -> int:
         return len(self._starting) + len(self._under_way)
 
