@@ -94,13 +94,13 @@ async def test_a_run_that_starts_during_the_sweep_keeps_its_texts(stage, monkeyp
     await stage.play(REPLY, "One.", chat="c", message="Hi.")
     write, started = Database.write, []
 
-    async def late(database, work):
+    async def late(database, work, **names):
         if not started and not sql(stage, "SELECT 1 FROM runs"):
             started.append(None)
             started.append(await stage.play(REPLY, "Two.", chat="c", message="Hi."))
-        return await write(database, work)
+        return await write(database, work, **names)
 
-    monkeypatch.setattr(Database, "write", lambda *args: asyncio.ensure_future(late(*args)))
+    monkeypatch.setattr(Database, "write", lambda *a, **k: asyncio.ensure_future(late(*a, **k)))
     await prune(stage, **ALL)
     async with stage.host() as host:
         assert await host.events("last") == started[1].events

@@ -75,6 +75,7 @@ class Reply(Record, frozen=True):
     extra: JsonObject
     started: str = ""
     """When the run began, in ISO 8601."""
+    run_id: str = ""
 
 
 class SavedReply(Record, frozen=True):

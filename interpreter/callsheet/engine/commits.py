@@ -63,6 +63,7 @@ async def save(state: RunState, intent: CommitRequested, chats: ChatStore) -> li
         text,
         _extra(state, intent, assembly) | ({"display_text": shown} if shown != text else {}),
         iso_time(state.started),
+        state.run_id,
     )
     saved = await chats.save_reply(chat.info.stable_id, reply)
     if saved is None:

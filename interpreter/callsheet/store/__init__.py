@@ -1,4 +1,4 @@
-"""Journals, chats and memos, in one SQLite file."""
+"""Journals, chats and memos, in one SQLite file or in PostgreSQL."""
 
 from callsheet.store.store import Store
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from callsheet.core.errors import UsageError
 from callsheet.core.events import Event
 from callsheet.store.database import Database, Transaction
+from callsheet.store.memos import memo_names
 from callsheet.store.run_log import StoredLog
 from callsheet.store.runs import Runs
 
@@ -21,21 +22,20 @@ class Amendments:
     async def append(self, events: Sequence[Event], forgetting: Sequence[str] = ()) -> None:
         """The memos with those keys go in the same transaction."""
         run_id = events[0].run_id
+        row, workspace_id = await self._runs.locate(run_id)
 
         def work(transaction: Transaction) -> None:
-            row, workspace_id, last = transaction.execute(
-                "SELECT id, workspace_id, (SELECT max(seq) FROM events WHERE run = runs.id) "
-                "FROM runs WHERE run_id = ?",
-                [run_id],
-            ).fetchone() or (0, "", None)
+            sql = "SELECT max(seq) FROM events WHERE run = ?"
+            (last,) = transaction.execute(sql, [row]).fetchone()
             is_driven = (run_id, "running") in self._runs.active_in(transaction, workspace_id)
             if is_driven or last != events[0].seq - 1:
                 raise run_busy(run_id)
-            StoredLog(self._database, row, workspace_id).insert(transaction, events)
+            StoredLog(self._database, row, run_id, workspace_id).insert(transaction, events)
             sql = "DELETE FROM memos WHERE workspace_id = ? AND key = ?"
             transaction.executemany(sql, [(workspace_id, key) for key in forgetting])
 
-        await self._database.write(work)
+        alone = [run_id, *memo_names(workspace_id, forgetting)]
+        await self._database.write(work, alone=alone, shared=[workspace_id], tells=[run_id])
 
 
 def run_busy(run_id: str) -> UsageError:

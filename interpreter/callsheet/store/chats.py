@@ -9,14 +9,16 @@ from callsheet.core.records import JsonObject
 from callsheet.core.spelling import suggest
 from callsheet.store import lines, search
 from callsheet.store.database import Database, Transaction
+from callsheet.store.runs import Runs
 
 
 class Chats:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, runs: Runs) -> None:
+        self._runs = runs
         self._database = database
 
     async def open(self, name: str) -> ChatInfo:
-        if info := self._named(name):
+        if info := await self._named(name):
             return info
         stable_id = str(uuid4())
         await self._database.write(
@@ -24,21 +26,22 @@ class Chats:
                 "INSERT INTO chats (stable_id, name, header) VALUES (?, ?, ?) "
                 "ON CONFLICT DO NOTHING",
                 [stable_id, name, lines.new_header(stable_id)],
-            )
+            ),
+            alone=[title(name)],
         )
         return await self.open(name)
 
     async def find(self, name: str) -> ChatInfo:
         """As `open`, but a chat that does not exist is an error."""
-        if info := self._named(name):
+        if info := await self._named(name):
             return info
-        names = self._database.read("SELECT name FROM chats WHERE name IS NOT NULL")
+        names = await self._database.read("SELECT name FROM chats WHERE name IS NOT NULL")
         near = suggest(name, (row[0] for row in names))
         hint = f" Did you mean {near!r}?" if near else ""
         raise UsageError("chat.not_found", f"There is no chat {name!r}.{hint}")
 
     async def read(self, stable_id: str, start: int, stop: int) -> Sequence[ChatMessage]:
-        rows = self._database.read(
+        rows = await self._database.read(
             "SELECT message_id, line FROM messages JOIN chats ON chat = chats.id "
             "WHERE stable_id = ? AND position >= ? AND position < ? ORDER BY position",
             [stable_id, start, stop],
@@ -48,8 +51,9 @@ class Chats:
     async def search(
         self, stable_id: str, query: str, stop: int, role: Speaker | None, limit: int
     ) -> Sequence[int]:
-        for (chat,) in self._database.read("SELECT id FROM chats WHERE stable_id = ?", [stable_id]):
-            return search.find(self._database, chat, query, stop, role, limit)
+        sql = "SELECT id FROM chats WHERE stable_id = ?"
+        for (chat,) in await self._database.read(sql, [stable_id]):
+            return await search.find(self._database, chat, query, stop, role, limit)
         return []
 
     async def written_by_runs(
@@ -60,7 +64,7 @@ class Chats:
             "SELECT position FROM commits JOIN chats ON chat = chats.id "
             "WHERE stable_id = ? AND position < ? ORDER BY position DESC LIMIT 1"
         )
-        while found := self._database.read(sql, [stable_id, stop]):
+        while found := await self._database.read(sql, [stable_id, stop]):
             stop = found[0][0]
             yield await self.read(stable_id, stop, stop + 1)
 
@@ -68,20 +72,26 @@ class Chats:
         self, stable_id: str, role: Speaker, name: str, text: str, other_swipes: Sequence[str] = ()
     ) -> None:
         def work(transaction: Transaction) -> None:
-            chat = _Chat(transaction, stable_id)
+            chat = _Chat(self._database, transaction, stable_id)
             line = lines.new_line(role, name, text)
             if other_swipes:
                 line = lines.with_swipe(line | {"swipes": [text, *other_swipes]}, 0)
             chat.append(uuid4().hex, line)
 
-        await self._database.write(work)
+        await self._database.write(work, alone=[stable_id])
 
     async def save_reply(self, stable_id: str, reply: Reply) -> SavedReply | None:
-        return await self._database.write(lambda t: _save_reply(t, stable_id, reply))
+        require_run = self._runs.fence(reply.run_id)
+
+        def work(transaction: Transaction) -> SavedReply | None:
+            require_run(transaction)
+            return _save_reply(self._database, transaction, stable_id, reply)
+
+        return await self._database.write(work, alone=[stable_id], shared=[reply.run_id])
 
     async def take_back(self, stable_id: str, message_id: str, cursor: str) -> bool:
         def work(transaction: Transaction) -> bool:
-            chat = _Chat(transaction, stable_id)
+            chat = _Chat(self._database, transaction, stable_id)
             if str(chat.revision) != cursor or lines.swipe_id(*chat.last()) != message_id:
                 return False
             name, line = chat.last()
@@ -91,11 +101,11 @@ class Chats:
                 chat.rewrite(name, lines.without_last_swipe(line))
             return True
 
-        return await self._database.write(work)
+        return await self._database.write(work, alone=[stable_id])
 
     async def undo(self, stable_id: str) -> list[ChatMessage]:
         def work(transaction: Transaction) -> list[ChatMessage]:
-            chat = _Chat(transaction, stable_id)
+            chat = _Chat(self._database, transaction, stable_id)
             if not chat.length:
                 raise UsageError("chat.nothing_to_undo", "The chat has no messages.")
             removed = [chat.pop()]
@@ -103,11 +113,11 @@ class Chats:
                 removed.insert(0, chat.pop())
             return removed
 
-        return await self._database.write(work)
+        return await self._database.write(work, alone=[stable_id])
 
     async def choose_swipe(self, stable_id: str, number: int | None, step: int) -> Swipe:
         def work(transaction: Transaction) -> Swipe:
-            chat = _Chat(transaction, stable_id)
+            chat = _Chat(self._database, transaction, stable_id)
             message_id, line = chat.last() if chat.length else ("", {})
             if not line or line.get("is_user"):
                 raise UsageError("chat.nothing_to_swipe", "The chat does not end with a reply.")
@@ -120,11 +130,11 @@ class Chats:
                 chat.rewrite(message_id, line := lines.with_swipe(line, wanted - 1))
             return Swipe(wanted, count, lines.as_message(message_id, line))
 
-        return await self._database.write(work)
+        return await self._database.write(work, alone=[stable_id])
 
-    def _named(self, name: str) -> ChatInfo | None:
+    async def _named(self, name: str) -> ChatInfo | None:
         sql = "SELECT stable_id, revision, length, turns FROM chats WHERE name = ?"
-        for stable_id, revision, length, turns in self._database.read(sql, [name]):
+        for stable_id, revision, length, turns in await self._database.read(sql, [name]):
             return ChatInfo(stable_id, str(revision), length, turns)
         return None
 
@@ -132,7 +142,8 @@ class Chats:
 class _Chat:
     """A chat within one transaction. Each change keeps its index, counts and cursor in step."""
 
-    def __init__(self, transaction: Transaction, stable_id: str) -> None:
+    def __init__(self, database: Database, transaction: Transaction, stable_id: str) -> None:
+        self._database = database
         self._transaction = transaction
         sql = "SELECT id, revision, length FROM chats WHERE stable_id = ? AND name IS NOT NULL"
         if not (found := transaction.execute(sql, [stable_id]).fetchone()):
@@ -149,19 +160,23 @@ class _Chat:
         self._changed(1, bool(line["is_user"]))
 
     def rewrite(self, message_id: str, line: JsonObject) -> None:
-        search.forget_from(self._transaction, self.row, self.length - 1)
+        search.forget_from(self._database, self._transaction, self.row, self.length - 1)
         self._put(self.length - 1, message_id, line)
         self._changed(0, 0)
 
     def pop(self) -> ChatMessage:
         message = lines.as_message(*self.last())
-        cut_from(self._transaction, self.row, self.length - 1)
+        cut_from(self._database, self._transaction, self.row, self.length - 1)
         self._changed(-1, -(message.role == "user"))
         return message
 
     def _put(self, position: int, message_id: str, line: JsonObject) -> None:
         values = [self.row, position, message_id, lines.to_row(line)]
-        self._transaction.execute("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?)", values)
+        self._transaction.execute(
+            "INSERT INTO messages VALUES (?, ?, ?, ?) ON CONFLICT (chat, position) "
+            "DO UPDATE SET message_id = excluded.message_id, line = excluded.line",
+            values,
+        )
         entry = search.entry_for(lines.as_message(message_id, line))
         search.index(self._transaction, self.row, position, [entry])
 
@@ -174,17 +189,24 @@ class _Chat:
         )
 
 
-def cut_from(transaction: Transaction, chat: int, start: int) -> None:
-    search.forget_from(transaction, chat, start)
+def title(name: str) -> str:
+    """For the jobs that may give a chat this name to take turns on."""
+    return f"title {name}"
+
+
+def cut_from(database: Database, transaction: Transaction, chat: int, start: int) -> None:
+    search.forget_from(database, transaction, chat, start)
     for table in ("messages", "commits"):
         transaction.execute(f"DELETE FROM {table} WHERE chat = ? AND position >= ?", [chat, start])
 
 
-def _save_reply(transaction: Transaction, stable_id: str, reply: Reply) -> SavedReply | None:
+def _save_reply(
+    database: Database, transaction: Transaction, stable_id: str, reply: Reply
+) -> SavedReply | None:
     sql = "SELECT message_id, cursor FROM commits WHERE commit_id = ?"
     if done := transaction.execute(sql, [reply.commit_id]).fetchone():
         return SavedReply(*done)
-    chat = _Chat(transaction, stable_id)
+    chat = _Chat(database, transaction, stable_id)
     if str(chat.revision) != reply.cursor:
         return None
     # A replacement has a new id, so that it cannot inherit the memory of what it replaces.

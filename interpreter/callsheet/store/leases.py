@@ -1,69 +1,46 @@
-"""Who may act on a run or a chat.
-
-An owner holds a file lock for as long as its store is open. The system drops that lock when the
-process dies, so a dead owner is noticed at once, and a slow one is never mistaken for dead.
-"""
+"""Who may act on a run or a chat."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
-from uuid import uuid4
+from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from callsheet.core.errors import StoreError
 from callsheet.store.database import Database, Transaction
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-_POLL_SECONDS = 0.05
-
 
 class Leases:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._folder = folder
-        self._owner = uuid4().hex
-        self._proof: BaseFileLock | None = None
+        self._presence = database.presence
+        self._owner = database.presence.name
+        self.owner_column = database.presence.owner_column
+        """Select this in place of `owner`, for `is_alive` to judge."""
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._wanted: set[str] = set()
 
     @property
     def owner(self) -> str:
-        if self._proof is None:
-            proof = self._lock_of(self._owner)
-            proof.acquire()
-            self._proof = proof
+        """For jobs only, since the first use may wait for the database."""
+        self._presence.prove()
         return self._owner
 
     def is_me(self, owner: str | None) -> bool:
         return owner == self._owner
 
     def is_alive(self, owner: str | None) -> bool:
-        from filelock import FileLock, Timeout
-
-        if owner is None:
-            return False
-        # Asking takes a dead owner's lock for a moment, so two at once would think it alive.
-        with FileLock(self._folder.with_suffix(".lock"), mode=0o600).acquire(poll_interval=0.001):
-            try:
-                with self._lock_of(owner).acquire(blocking=False):
-                    pass
-            except Timeout:
-                return True
-            self._forget(owner)
-        return False
+        return owner is not None and self._presence.is_alive(owner)
 
     @asynccontextmanager
     async def hold(
         self, name: str, on_wait: Callable[[], None] | None = None
     ) -> AsyncIterator[None]:
         """Wait until nobody else has the name, in this process or another."""
+        lease = f"lease {name}"
 
         def take(transaction: Transaction) -> bool:
-            held = transaction.execute("SELECT owner FROM leases WHERE name = ?", [name]).fetchone()
+            sql = f"SELECT {self.owner_column} FROM leases WHERE name = ?"
+            held = transaction.execute(sql, [name]).fetchone()
             if held and not self.is_me(held[0]) and self.is_alive(held[0]):
                 return False
             transaction.execute("DELETE FROM leases WHERE name = ?", [name])
@@ -81,31 +58,16 @@ class Leases:
         async with self._queues.setdefault(name, asyncio.Lock()):
             self._wanted.add(name)
             try:
-                while not await self._database.write(take):
-                    if on_wait:
-                        on_wait()
-                        on_wait = None
-                    await asyncio.sleep(_POLL_SECONDS)
+                with self._database.watch(lease) as changed:
+                    while not await self._database.write(take, alone=[lease]):
+                        if on_wait:
+                            on_wait()
+                            on_wait = None
+                        await changed()
                 yield
             finally:
                 self._wanted.remove(name)
                 try:
-                    await self._database.write(give_up)
+                    await self._database.write(give_up, alone=[lease], tells=[lease])
                 except StoreError:
-                    self._database.write_eventually(give_up_late)
-
-    def close(self) -> None:
-        if self._proof:
-            self._proof.release()
-            self._forget(self._owner)
-
-    def _lock_of(self, owner: str) -> "BaseFileLock":
-        from filelock import FileLock
-
-        # FileLock would make the folder too, but for all to read.
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        return FileLock(self._folder / f"{owner}.lock", mode=0o600, thread_local=False)
-
-    def _forget(self, owner: str) -> None:
-        with suppress(OSError):
-            (self._folder / f"{owner}.lock").unlink()
+                    self._database.write_eventually(give_up_late, alone=[lease], tells=[lease])

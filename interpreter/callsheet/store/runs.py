@@ -1,9 +1,10 @@
 """Create, find and read runs, and carry commands to the processes that drive them."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import AbstractContextManager, suppress
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,14 +13,14 @@ from callsheet.core.events import Event, Fact, iso_time
 from callsheet.core.facts import FACTS, RunCreated, RunForked
 from callsheet.core.ports import Command
 from callsheet.core.records import Record
-from callsheet.store.database import Database, Transaction
+from callsheet.store.database import Changed, Database, Query, Transaction
 from callsheet.store.leases import Leases
-from callsheet.store.run_log import StoredLog
+from callsheet.store.run_log import OWNED, StoredLog, lease_lost
 from callsheet.store.texts import unpack
 
 Claimed = TypeVar("Claimed", StoredLog, StoredLog | None)
 
-_INBOX_SECONDS = 0.1
+_INBOX = "inbox"
 _EVERYTHING = 2**62
 _RETRY = "SELECT run_id FROM runs WHERE retry_of = ?"
 
@@ -51,6 +52,7 @@ class Runs:
         self._database = database
         self._leases = leases
         self._driven: dict[int, StoredLog] = {}
+        self._claims = threading.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
     async def create(self, first: Event, rest: Sequence[Event] = ()) -> StoredLog:
@@ -73,14 +75,16 @@ class Runs:
                 "VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?) RETURNING id",
                 [*values, *values_of_origin, self._leases.owner],
             ).fetchone()
-            log = StoredLog(self._database, row, created.workspace_id)
+            log = StoredLog(self._database, row, first.run_id, created.workspace_id)
             log.insert(transaction, [first, *rest])
-            return self._watch(log)
+            return log
 
-        return await self._claiming(work)
+        alone = [retry_of] if retry_of else []
+        return await self._claiming(work, alone=alone, shared=[created.workspace_id])
 
     async def retry_of(self, run_id: str) -> str | None:
-        return next((retry for (retry,) in self._database.read(_RETRY, [run_id])), None)
+        rows = await self._database.read(_RETRY, [run_id])
+        return next((retry for (retry,) in rows), None)
 
     async def latest_retry(self, run_id: str) -> str:
         """The run itself, if it has none."""
@@ -93,11 +97,11 @@ class Runs:
 
         Both happen in one transaction, so a command is never left for a process that has gone.
         """
-        row, workspace_id = self._locate(run_id)
+        row, workspace_id = await self.locate(run_id)
 
         def work(transaction: Transaction) -> StoredLog | None:
-            sql = "SELECT status, owner FROM runs WHERE id = ?"
-            status, owner = transaction.execute(sql, [row]).fetchone()
+            sql = f"SELECT status, {self._leases.owner_column} FROM runs WHERE id = ?"
+            status, owner = transaction.execute(sql, [row]).fetchone() or ("pruned", None)
             if status not in ("running", "waiting"):
                 return None
             if command:
@@ -107,9 +111,10 @@ class Runs:
                 return None
             sql = "UPDATE runs SET status = 'running', owner = ? WHERE id = ?"
             transaction.execute(sql, [self._leases.owner, row])
-            return self._watch(StoredLog(self._database, row, workspace_id))
+            return StoredLog(self._database, row, run_id, workspace_id)
 
-        return await self._claiming(work)
+        tells = [run_id, _INBOX]
+        return await self._claiming(work, alone=[run_id], shared=[workspace_id], tells=tells)
 
     def release(self, log: StoredLog) -> None:
         """This process has stopped driving the run."""
@@ -119,15 +124,30 @@ class Runs:
                 sql = "UPDATE runs SET owner = NULL WHERE id = ? AND owner = ?"
                 transaction.execute(sql, [log.row, self._leases.owner])
 
-        if self._driven.get(log.row) is log:
-            del self._driven[log.row]
-            if not log.is_at_rest:
-                # Or other processes would wait on the run for as long as this one lives.
-                self._database.write_eventually(disown)
+        if self._forget(log) and not log.is_at_rest:
+            # Or other processes would wait on the run for as long as this one lives.
+            self._database.write_eventually(
+                disown, alone=[log.run_id], shared=[log.workspace_id], tells=[log.run_id]
+            )
+
+    def fence(self, run_id: str) -> Callable[[Transaction], None]:
+        """For a job done for a run: raises if this process drives it, and has lost it."""
+        with self._claims:
+            rows = [log.row for log in self._driven.values() if log.run_id == run_id]
+
+        def check(transaction: Transaction) -> None:
+            for row in rows:
+                if not transaction.execute(OWNED, [row, self._leases.owner]).fetchone():
+                    raise lease_lost()
+
+        return check
+
+    def watch(self, run_id: str) -> AbstractContextManager[Changed]:
+        return self._database.watch(run_id)
 
     async def halted_in(self, workspace_id: str, after: type[Fact]) -> list[RunInfo]:
         """The waiting and interrupted runs of a chat that have such a fact in their journal."""
-        unfinished = self._describe(
+        unfinished = await self._describe(
             "workspace_id = ? AND status IN ('waiting', 'running') "
             "AND EXISTS (SELECT 1 FROM events WHERE run = runs.id AND type = ?)",
             workspace_id,
@@ -138,7 +158,7 @@ class Runs:
     def active_in(self, transaction: Transaction, workspace_id: str) -> list[tuple[str, str]]:
         """The id and status of each run of a chat that a process drives, or that is waiting."""
         rows = transaction.execute(
-            "SELECT id, owner, run_id, status FROM runs "
+            f"SELECT id, {self._leases.owner_column}, run_id, status FROM runs "
             "WHERE workspace_id = ? AND status IN ('running', 'waiting')",
             [workspace_id],
         )
@@ -150,24 +170,26 @@ class Runs:
 
     async def wait_for(self, run_id: str) -> None:
         """Until no process drives the run."""
-        while (await self.find(run_id)).status == "running":  # noqa: ASYNC110 - another process
-            await asyncio.sleep(_INBOX_SECONDS)
+        with self.watch(run_id) as changed:
+            while (await self.find(run_id)).status == "running":
+                await changed()
 
     async def follow(self, run_id: str, after: int) -> AsyncIterator[Event]:
         """The events after that one, as they come, until no process drives the run."""
-        while True:
-            is_driven = (await self.find(run_id)).status == "running"
-            for event in await self.events(run_id, after):
-                after = event.seq
-                yield event
-            if not is_driven:
-                return
-            await asyncio.sleep(_INBOX_SECONDS)
+        with self.watch(run_id) as changed:
+            while True:
+                is_driven = (await self.find(run_id)).status == "running"
+                for event in await self.events(run_id, after):
+                    after = event.seq
+                    yield event
+                if not is_driven:
+                    return
+                await changed()
 
     async def newest(self, limit: int | None = None, before: str | None = None) -> list[RunInfo]:
-        below = self._locate((await self.find(before)).run_id)[0] if before else _EVERYTHING
+        below = (await self.locate((await self.find(before)).run_id))[0] if before else _EVERYTHING
         most = _EVERYTHING if limit is None else limit
-        return self._describe("id < ? ORDER BY id DESC LIMIT ?", below, most)
+        return await self._describe("id < ? ORDER BY id DESC LIMIT ?", below, most)
 
     async def find(self, name: str) -> RunInfo:
         """The run with this id, or the only one whose id begins so; `last` is the newest."""
@@ -175,7 +197,7 @@ class Runs:
         if name == "last":
             found = await self.newest(1)
         else:
-            found = self._describe("run_id >= ? AND run_id < ? LIMIT 2", prefix, prefix + "~")
+            found = await self._describe("run_id >= ? AND run_id < ? LIMIT 2", prefix, prefix + "~")
         if len(found) > 1:
             raise UsageError(
                 "run.ambiguous", f"More than one run begins {prefix}. Give more of it."
@@ -185,16 +207,21 @@ class Runs:
         return found[0]
 
     async def events(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
-        row, workspace_id = self._locate(run_id)
-        rows = self._database.read(
-            "SELECT seq, time, type, payload FROM events WHERE run = ? AND seq > ? "
-            "ORDER BY seq LIMIT ?",
-            [row, after, _EVERYTHING if limit is None else limit],
-        )
+        row, workspace_id = await self.locate(run_id)
+
+        def fetch(query: Query) -> list[tuple[Any, bytes]]:
+            rows = query(
+                "SELECT seq, time, type, payload FROM events WHERE run = ? AND seq > ? "
+                "ORDER BY seq LIMIT ?",
+                [row, after, _EVERYTHING if limit is None else limit],
+            )
+            # SQLite lets a damaged payload be of any type.
+            packed = [each[3] if isinstance(each[3], bytes) else b"" for each in rows]
+            return list(zip(rows, unpack(query, workspace_id, packed), strict=True))
+
         events = []
-        for seq, time, kind, payload in rows:
+        for (seq, time, kind, _), whole in await self._database.look(fetch):
             try:
-                whole = unpack(self._database, workspace_id, payload)
                 events.append(
                     Event(seq, run_id, time, msgspec.json.decode(whole, type=FACTS[kind]))
                 )
@@ -208,34 +235,47 @@ class Runs:
             self._watcher.cancel()
             await asyncio.wait([self._watcher])
 
-    async def _claiming(self, work: Callable[[Transaction], Claimed]) -> Claimed:
+    async def _claiming(
+        self, work: Callable[[Transaction], Claimed], **names: Sequence[str]
+    ) -> Claimed:
         """A run counts as driven from within its transaction, so that no other claim slips in."""
-        claimed: list[Claimed] = []
+        claimed: list[StoredLog] = []
 
         def noting(transaction: Transaction) -> Claimed:
-            if written.cancelled():
-                raise StoreError("store.abandoned", "Nobody is left to drive the run.")
-            claimed.append(work(transaction))
-            return claimed[0]
+            for undone in claimed:
+                self._forget(undone)
+            log = work(transaction)
+            with self._claims:
+                if written.cancelled():
+                    raise StoreError("store.abandoned", "Nobody is left to drive the run.")
+                if log:
+                    claimed.append(log)
+                    self._driven[log.row] = log
+            return log
 
-        written: asyncio.Future[Claimed] = self._database.write(noting)
+        written: asyncio.Future[Claimed] = self._database.write(noting, **names)
         try:
-            return await written
+            log = await written
         except BaseException:
-            for log in filter(None, claimed):
-                self.release(log)
+            with self._claims:
+                abandoned = list(claimed)
+            for each in abandoned:
+                self.release(each)
             raise
+        if log and (self._watcher is None or self._watcher.done()):
+            self._watcher = asyncio.create_task(self._deliver())
+        return log
 
-    def _locate(self, run_id: str) -> tuple[int, str]:
+    async def locate(self, run_id: str) -> tuple[int, str]:
         sql = "SELECT id, workspace_id FROM runs WHERE run_id = ?"
-        for row, workspace_id in self._database.read(sql, [run_id]):
+        for row, workspace_id in await self._database.read(sql, [run_id]):
             return row, workspace_id
         raise _no_such_run(run_id)
 
-    def _describe(self, where: str, *parameters: object) -> list[RunInfo]:
-        rows = self._database.read(
-            "SELECT id, owner, run_id, status, plan_id, chat, workspace_id, created, parent "
-            f"FROM runs WHERE {where}",
+    async def _describe(self, where: str, *parameters: object) -> list[RunInfo]:
+        rows = await self._database.read(
+            f"SELECT id, {self._leases.owner_column}, run_id, status, plan_id, chat, "
+            f"workspace_id, created, parent FROM runs WHERE {where}",
             parameters,
         )
         return [
@@ -256,20 +296,19 @@ class Runs:
     def _is_driven(self, row: int, owner: str | None) -> bool:
         return row in self._driven if self._leases.is_me(owner) else self._leases.is_alive(owner)
 
-    def _watch(self, log: StoredLog) -> StoredLog:
-        self._driven[log.row] = log
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._deliver())
-        return log
+    def _forget(self, log: StoredLog) -> bool:
+        with self._claims:
+            return self._driven.get(log.row) is log and self._driven.pop(log.row) is log
 
     async def _deliver(self) -> None:
-        while self._driven:
-            await asyncio.sleep(_INBOX_SECONDS)
-            # A store that cannot be read stops each run at its next append, with the reason.
-            with suppress(StoreError):
-                for (row,) in self._database.read("SELECT DISTINCT run FROM inbox"):
-                    if log := self._driven.get(row):
-                        log.wake()
+        with self._database.watch(_INBOX) as changed:
+            while self._driven:
+                await changed()
+                # A store that cannot be read stops each run at its next append, with the reason.
+                with suppress(StoreError):
+                    for (row,) in await self._database.read("SELECT DISTINCT run FROM inbox"):
+                        if log := self._driven.get(row):
+                            log.wake()
 
 
 def _no_such_run(name: str) -> UsageError:

@@ -1,5 +1,7 @@
 """The store's tables. A change to them, or to a stored fact, needs a new format version."""
 
+from callsheet.core.errors import StoreError
+
 FORMAT_VERSION = 1
 
 TABLES = """
@@ -87,8 +89,14 @@ CREATE TABLE commits (
     cursor TEXT NOT NULL
 );
 CREATE INDEX commits_by_position ON commits (chat, position);
-
-CREATE VIRTUAL TABLE search USING fts5 (
-    terms, content = '', tokenize = ascii, prefix = 3, columnsize = 0
-);
 """
+
+
+def refuse_newer(place: str, found: int) -> None:
+    """Format 0 is a database that has no tables yet."""
+    if found not in (0, FORMAT_VERSION):
+        raise StoreError(
+            "store.newer_format",
+            f"The store {place} has format {found}, and this Callsheet reads "
+            f"{FORMAT_VERSION}. Upgrade Callsheet; the store is untouched.",
+        )

@@ -1,7 +1,7 @@
-"""The index of what chats now say. Terms are cut by `core.words`; SQLite only splits at spaces."""
+"""The index of what chats say. Terms are cut by `core.words`; the database splits at spaces."""
 
 from callsheet.core.chat import ChatMessage, Speaker
-from callsheet.core.words import phrases_of, terms_of
+from callsheet.core.words import Phrase, phrases_of, terms_of
 from callsheet.store import lines
 from callsheet.store.database import Database, Transaction
 
@@ -18,35 +18,28 @@ def index(transaction: Transaction, chat: int, start: int, entries: list[str]) -
     transaction.executemany(sql, enumerate(entries, chat * _POSITIONS + start))
 
 
-def forget_from(transaction: Transaction, chat: int, start: int) -> None:
-    """The index keeps no copy of the text, so this must come before the messages change."""
+def forget_from(database: Database, transaction: Transaction, chat: int, start: int) -> None:
+    """SQLite's index keeps no copy of the text, so this must come before the messages change."""
     sql = "SELECT position, line FROM messages WHERE chat = ? AND position >= ? ORDER BY position"
     entries = [
         (chat * _POSITIONS + position, entry_for(lines.as_message("", lines.from_row(row))))
         for position, row in transaction.execute(sql, [chat, start])
     ]
-    sql = "INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)"
-    transaction.executemany(sql, entries)
+    transaction.executemany(database.unindex, entries)
 
 
-def find(
+async def find(
     database: Database, chat: int, query: str, stop: int, role: Speaker | None, limit: int
 ) -> list[int]:
     """Positions, newest first."""
-    # A term holds no quote, so nothing in the query can be read as an operator.
-    wanted = [f'"{" ".join(p.terms)}"{"*" if p.is_stem else ""}' for p in phrases_of(query)]
-    if not wanted:
+    if not (phrases := phrases_of(query)):
         return []
+    holds, values = database.matching([*phrases, Phrase((_role_term(role),))] if role else phrases)
     first = chat * _POSITIONS
-    rows = database.read(
-        "SELECT rowid FROM search WHERE search MATCH ? AND rowid >= ? AND rowid < ? "
+    rows = await database.read(
+        f"SELECT rowid FROM search WHERE {holds} AND rowid >= ? AND rowid < ? "
         "ORDER BY rowid DESC LIMIT ?",
-        [
-            " ".join([*wanted, f'"{_role_term(role)}"'] if role else wanted),
-            first,
-            first + stop,
-            limit,
-        ],
+        [*values, first, first + stop, limit],
     )
     return [number - first for (number,) in rows]
 

@@ -13,7 +13,7 @@ from uuid import uuid4
 from callsheet.core.chat import ChatInfo, ChatSummary, FileLine
 from callsheet.core.errors import StoreError, UsageError
 from callsheet.store import lines, search
-from callsheet.store.chats import cut_from
+from callsheet.store.chats import cut_from, title
 from callsheet.store.database import Database, Transaction
 from callsheet.store.leases import Leases
 from callsheet.store.runs import Runs
@@ -40,12 +40,12 @@ class Shelf:
         sql = (
             "SELECT name, stable_id, length, turns FROM chats WHERE name IS NOT NULL ORDER BY name"
         )
-        return [ChatSummary(*row) for row in self._database.read(sql)]
+        return [ChatSummary(*row) for row in await self._database.read(sql)]
 
     async def export(self, info: ChatInfo) -> AsyncIterator[str]:
         """The lines of the chat's SillyTavern file."""
         sql = "SELECT header FROM chats WHERE stable_id = ? AND header != ''"
-        for (header,) in self._database.read(sql, [info.stable_id]):
+        for (header,) in await self._database.read(sql, [info.stable_id]):
             yield header
         sql = (
             "SELECT line FROM messages JOIN chats ON chat = chats.id "
@@ -53,7 +53,7 @@ class Shelf:
         )
         for start in range(0, info.length, _BATCH_MESSAGES):
             count = min(_BATCH_MESSAGES, info.length - start)
-            if len(rows := self._database.read(sql, [info.stable_id, start, count])) < count:
+            if len(rows := await self._database.read(sql, [info.stable_id, start, count])) < count:
                 message = "Messages were removed during the export, so it is not whole."
                 raise StoreError("chat.changed", message, retryable=True)
             for (row,) in rows:
@@ -69,7 +69,18 @@ class Shelf:
             values = [stable_id, header, self._leases.owner]
             return int(transaction.execute(sql, values).fetchone()[0])
 
+        def require_ours(transaction: Transaction) -> None:
+            sql = "SELECT 1 FROM chats WHERE stable_id = ? AND owner = ?"
+            if not transaction.execute(sql, [stable_id, self._leases.owner]).fetchone():
+                message = "The import stood still for so long that another process cleared it."
+                raise StoreError("store.lease_lost", message, retryable=True)
+
+        def insert(start: int, batch: _Batch, transaction: Transaction) -> None:
+            require_ours(transaction)
+            _insert(chat, start, batch, transaction)
+
         def publish(transaction: Transaction) -> None:
+            require_ours(transaction)
             _require_free(transaction, name)
             sql = "UPDATE chats SET name = ?, owner = NULL, length = ?, turns = ? WHERE id = ?"
             transaction.execute(sql, [name, length, turns, chat])
@@ -78,9 +89,9 @@ class Shelf:
         chat = await self._database.write(begin)
         try:
             while (batch := await asyncio.to_thread(_next_batch, source)).rows:
-                await self._database.write(partial(_insert, chat, length, batch))
+                await self._database.write(partial(insert, length, batch), alone=[stable_id])
                 length, turns = length + len(batch.rows), turns + batch.turns
-            await self._database.write(publish)
+            await self._database.write(publish, alone=[stable_id, title(name)])
         except BaseException:
             await self._clear(stable_id)
             raise
@@ -94,7 +105,7 @@ class Shelf:
             sql = "UPDATE runs SET chat = ? WHERE workspace_id = ?"
             transaction.execute(sql, [name, info.workspace_id])
 
-        await self._database.write(work)
+        await self._database.write(work, alone=[info.stable_id, info.workspace_id, title(name)])
 
     async def delete(self, info: ChatInfo) -> None:
         workspace = info.workspace_id
@@ -112,7 +123,7 @@ class Shelf:
         # Asked first as well, since the lease would wait for a run, where this must refuse.
         await self._database.write(partial(self._require_idle, workspace))
         async with self._leases.hold(workspace):
-            await self._database.write(detach)
+            await self._database.write(detach, alone=[workspace, info.stable_id])
         await self._clear(info.stable_id)
         await self._clear_abandoned()
 
@@ -122,8 +133,8 @@ class Shelf:
             raise UsageError("chat.busy", message, details={"runId": run_id})
 
     async def _clear_abandoned(self) -> None:
-        sql = "SELECT stable_id, owner FROM chats WHERE name IS NULL"
-        for stable_id, owner in self._database.read(sql):
+        sql = f"SELECT stable_id, {self._leases.owner_column} FROM chats WHERE name IS NULL"
+        for stable_id, owner in await self._database.read(sql):
             if not (self._leases.is_me(owner) or self._leases.is_alive(owner)):
                 await self._clear(stable_id)
 
@@ -137,10 +148,11 @@ class Shelf:
             if last is None:
                 transaction.execute("DELETE FROM chats WHERE id = ?", [chat])
                 return False
-            cut_from(transaction, chat, max(last - _BATCH_MESSAGES, 0))
+            transaction.execute("UPDATE chats SET owner = NULL WHERE id = ?", [chat])
+            cut_from(self._database, transaction, chat, max(last - _BATCH_MESSAGES, 0))
             return True
 
-        while await self._database.write(remove_some):  # noqa: ASYNC110 - a pause, not a poll
+        while await self._database.write(remove_some, alone=[stable_id]):  # noqa: ASYNC110 - a pause
             await asyncio.sleep(_PAUSE_SECONDS)
 
 

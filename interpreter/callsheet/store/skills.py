@@ -6,6 +6,8 @@ from callsheet.core.errors import UsageError
 from callsheet.core.skills import Skill, SkillBundle
 from callsheet.store.database import Database, Transaction
 
+_ALL = ["skills"]
+
 
 class Skills:
     def __init__(self, database: Database) -> None:
@@ -13,20 +15,21 @@ class Skills:
 
     async def installed(self) -> list[Skill]:
         sql = "SELECT name, description, digest, source FROM skills ORDER BY name, source"
-        return [Skill(*row) for row in self._database.read(sql)]
+        return [Skill(*row) for row in await self._database.read(sql)]
 
     async def paths(self, digest: str) -> list[str]:
         sql = "SELECT path FROM skill_files WHERE digest = ? ORDER BY path"
-        return [path for (path,) in self._database.read(sql, [digest])]
+        return [path for (path,) in await self._database.read(sql, [digest])]
 
     async def read(self, digest: str, path: str) -> bytes | None:
         sql = "SELECT content FROM skill_files WHERE digest = ? AND path = ?"
-        return next((content for (content,) in self._database.read(sql, [digest, path])), None)
+        rows = await self._database.read(sql, [digest, path])
+        return next((content for (content,) in rows), None)
 
     async def keep(self, bundles: Sequence[SkillBundle]) -> None:
         """Store the files of skills that a run brings with it, without installing them."""
         if new := [each for each in bundles if not await self.paths(each.skill.digest)]:
-            await self._database.write(lambda transaction: _put_files(transaction, new))
+            await self._database.write(lambda transaction: _put_files(transaction, new), alone=_ALL)
 
     async def install(self, bundles: Sequence[SkillBundle], replace: bool) -> None:
         """All of them, or none."""
@@ -48,7 +51,7 @@ class Skills:
             _put_files(transaction, bundles)
             _sweep(transaction)
 
-        await self._database.write(work)
+        await self._database.write(work, alone=_ALL)
 
     async def remove(self, skills: Sequence[Skill]) -> None:
         def work(transaction: Transaction) -> None:
@@ -56,7 +59,7 @@ class Skills:
             transaction.executemany(sql, [(skill.name, skill.source) for skill in skills])
             _sweep(transaction)
 
-        await self._database.write(work)
+        await self._database.write(work, alone=_ALL)
 
 
 def _put_files(transaction: Transaction, bundles: Sequence[SkillBundle]) -> None:

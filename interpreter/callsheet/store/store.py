@@ -11,17 +11,19 @@ from callsheet.store.pruning import Pruner
 from callsheet.store.runs import Runs
 from callsheet.store.shelf import Shelf
 from callsheet.store.skills import Skills
+from callsheet.store.sqlite import Sqlite
 
 STORE_FILE = "store.sqlite"
 
 
 class Store:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, database: Database | None = None) -> None:
+        """Without a `database`, it is the SQLite file in the home folder."""
         self.path = home / STORE_FILE
-        self._database = Database(self.path)
-        self.leases = Leases(self._database, home / "owners")
+        self._database = database or Sqlite(self.path)
+        self.leases = Leases(self._database)
         self.runs = Runs(self._database, self.leases)
-        self.chats = Chats(self._database)
+        self.chats = Chats(self._database, self.runs)
         self.shelf = Shelf(self._database, self.leases, self.runs)
         self.memos = Memos(self._database)
         self.skills = Skills(self._database)
@@ -33,4 +35,3 @@ class Store:
     async def aclose(self) -> None:
         await self.runs.aclose()
         await self._database.aclose()
-        self.leases.close()

@@ -6,13 +6,14 @@ A history of short messages is as long, so stretches of a list are then replaced
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from zlib import crc32
 
 from callsheet.core.errors import StoreError
-from callsheet.store.database import Database, Transaction
+from callsheet.store.database import Query, Transaction
 
+DIGESTS_AT_ONCE = 500
 _LARGE_VALUE_BYTES = 2000
 _LONG_STRING_BYTES = 200
 _ITEMS_PER_STRETCH = 8
@@ -40,19 +41,30 @@ def pack(transaction: Transaction, workspace_id: str, value: bytes) -> bytes:
         packed = _BETWEEN_ITEMS.join([first, *map(refer, stretches[:-1]), stretches[-1]])
     transaction.executemany(
         "INSERT INTO texts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        [(workspace_id, digest, literal) for digest, literal in texts.items()],
+        [(workspace_id, digest, literal) for digest, literal in sorted(texts.items())],
     )
     return packed
 
 
-def unpack(database: Database, workspace_id: str, packed: bytes) -> bytes:
-    def literal(found: re.Match[bytes]) -> bytes:
-        sql = "SELECT literal FROM texts WHERE workspace_id = ? AND digest = ?"
-        for (text,) in database.read(sql, [workspace_id, found[1].decode()]):
-            return unpack(database, workspace_id, text)
+def unpack(query: Query, workspace_id: str, values: Sequence[bytes]) -> list[bytes]:
+    """Each text is fetched once, and those of one depth together."""
+    wanted = list({digest for value in values for digest in references(value)})
+    if not wanted:
+        return list(values)
+    found: dict[str, bytes] = {}
+    for start in range(0, len(wanted), DIGESTS_AT_ONCE):
+        some = wanted[start : start + DIGESTS_AT_ONCE]
+        sql = f"SELECT digest, literal FROM texts WHERE {among(some)}"
+        found.update(query(sql, [workspace_id, *some]))
+    if len(found) < len(wanted):
         raise StoreError("store.damaged", f"A stored text of {workspace_id} is missing.")
+    whole = dict(zip(found, unpack(query, workspace_id, list(found.values())), strict=True))
+    return [_REFERENCE.sub(lambda named: whole[named[1].decode()], value) for value in values]
 
-    return _REFERENCE.sub(literal, packed)
+
+def among(digests: Sequence[str]) -> str:
+    """A condition whose values are a workspace, then the digests."""
+    return f"workspace_id = ? AND digest IN ({', '.join('?' * len(digests))})"
 
 
 def references(packed: bytes) -> list[str]:
