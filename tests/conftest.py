@@ -3,8 +3,31 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import on_postgres
 from tests.support.model import ScriptedModel
+from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep every store in PostgreSQL")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("postgres") and item.get_closest_marker("sqlite"):
+        pytest.skip("it is about SQLite")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _stores_on_postgres(request):
+    if not request.config.getoption("postgres"):
+        yield
+        return
+    # This server is never crashed, so it need not sync.
+    with PostgresServer(fsync="off", autovacuum="off") as server:
+        os.environ[on_postgres.VARIABLE] = server.url
+        on_postgres.install()
+        yield
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import callsheet
+from tests.support import on_postgres
 
 REPLY = "nodes: [{id: say, prompt: Reply., writeTo: output/main.md}]"
 REPLY_THEN_MORE = """
@@ -37,6 +38,8 @@ async def refusal(awaitable):
 
 
 def sql(stage, statement):
+    if on_postgres.is_on():
+        return on_postgres.sql(stage.home, statement)
     with closing(sqlite3.connect(stage.home / "store.sqlite")) as database, database:
         return database.execute(statement).fetchall()
 

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 
 import callsheet
+from tests.support import on_postgres
 
 _PRELOADED = ["pytest", "httpx", "filelock", "jsonschema", "callsheet.gateway.openai_chat"]
 _PATIENCE = 60
@@ -15,8 +16,10 @@ class Child:
     """Opens a host for the turn, and at `go` awaits `act(turn, host)`."""
 
     def __init__(self, turn, act):
+        self._home = turn.home
+        preloaded = [*_PRELOADED, *["callsheet.store.postgres"] * on_postgres.is_on()]
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([*_PRELOADED, "tests.recovery.scene"])
+        context.set_forkserver_preload([*preloaded, "tests.recovery.scene"])
         self._pipe, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=[theirs, turn, act], daemon=True)
         self.process.start()
@@ -34,6 +37,8 @@ class Child:
         self.process.kill()
         self.process.join()
         self._pipe.close()
+        if on_postgres.is_on():
+            on_postgres.outlive(self._home)
 
 
 @contextmanager
@@ -64,6 +69,8 @@ def _serve(pipe, turn, act):
             time.sleep(pipe.recv())  # noqa: ASYNC251 - nothing else is running
             return await act(turn, host)
 
+    if on_postgres.is_on():
+        on_postgres.install()
     try:
         pipe.send(asyncio.run(main()))
     except callsheet.CallsheetError as error:

@@ -1,4 +1,4 @@
-"""Make the store's SQLite connections fail at a chosen point."""
+"""Make the store's connections fail at a chosen point."""
 
 import sqlite3
 from contextlib import contextmanager
@@ -6,9 +6,11 @@ from functools import partial
 from unittest.mock import patch
 
 from callsheet import CallsheetError
+from tests.support import on_postgres
 
 FULL = sqlite3.SQLITE_FULL, "database or disk is full"
 IO = sqlite3.SQLITE_IOERR, "disk I/O error"
+LOST = 0, "the connection is lost"
 
 
 class Fault:
@@ -47,8 +49,41 @@ class Fault:
     def mend(self):
         self._lasting = 0
 
-    @contextmanager
     def installed(self):
+        return self.in_postgres() if on_postgres.is_on() else self._in_sqlite()
+
+    @contextmanager
+    def in_postgres(self):
+        import psycopg
+
+        execute = psycopg.Connection.execute
+
+        def passing(connection, kind):
+            try:
+                self.passing(kind)
+            except sqlite3.Error:
+                if self.cause == LOST:
+                    connection.close()
+                    raise psycopg.OperationalError(LOST[1]) from None
+                raise psycopg.errors.IoError(self.cause[1]) from None
+
+        def failing(connection, message, *values, **options):
+            # Only a batch of jobs is sent as bytes.
+            batch = message if isinstance(message, bytes) else b""
+            if any(word in batch for word in (b";INSERT", b";UPDATE", b";DELETE")):
+                passing(connection, "statement")
+            if not batch.endswith(b"COMMIT;"):
+                return execute(connection, message, *values, **options)
+            passing(connection, "before")
+            cursor = execute(connection, message, *values, **options)
+            passing(connection, "after")
+            return cursor
+
+        with patch.object(psycopg.Connection, "execute", failing):
+            yield
+
+    @contextmanager
+    def _in_sqlite(self):
         fault = self
 
         class Connection(sqlite3.Connection):

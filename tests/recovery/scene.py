@@ -8,6 +8,7 @@ from pathlib import Path
 import callsheet
 from callsheet import ChatInfo, ChatMessage, SavedReply
 from tests.host.plans import sql
+from tests.support import on_postgres
 from tests.support.model import FINISH, call, text_of, write
 
 PLAN = callsheet.compile(Path(__file__).parent / "pack")
@@ -83,6 +84,8 @@ class Turn:
         self.number = after.number + 1 if after else 1
         if after:
             shutil.copytree(after.home, home)
+            if on_postgres.is_on():
+                on_postgres.clone(after.home, home)
 
     def host(self):
         return callsheet.Host(self.home, config=self.config, chats=self.chats)
@@ -117,7 +120,7 @@ class Turn:
     async def outcome(self, host):
         result, events = await host.result("last"), await host.events("last")
         assert [event.seq for event in events] == list(range(1, len(events) + 1))
-        assert sql(self, "PRAGMA integrity_check") == [("ok",)]
+        assert on_postgres.is_on() or sql(self, "PRAGMA integrity_check") == [("ok",)]
         types = Counter(event.type for event in events)
         for each in ("run_resumed", "model_request_created", "model_failed", "status_changed"):
             del types[each]

@@ -11,6 +11,7 @@ from tests.recovery.scene import Turn
 from tests.support.model import Held
 
 
+@pytest.mark.sqlite
 async def test_giving_up_on_a_resume_that_waits_for_the_store_claims_nothing(tmp_path, model):
     await (turn := Turn(tmp_path / "turn", model)).play(approve=False)
     async with turn.host() as host:
@@ -22,6 +23,7 @@ async def test_giving_up_on_a_resume_that_waits_for_the_store_claims_nothing(tmp
         assert (await host.find("last")).status == "waiting"
 
 
+@pytest.mark.sqlite
 async def test_an_owner_that_could_not_make_its_lock_says_so_and_makes_it_later(stage, model):
     model.says(held := Held())
     async with stage.host() as host, stage.host() as onlooker:

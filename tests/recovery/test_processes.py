@@ -62,6 +62,7 @@ async def test_a_kill_at_a_random_moment(tmp_path, model, first, second):
 @pytest.mark.parametrize(
     ("size", "code"), [(1000, "store.open_failed"), (500_000, "store.write_failed")]
 )
+@pytest.mark.sqlite
 async def test_the_system_refuses_a_write(tmp_path, model, first, size, code):
     turn = Turn(tmp_path / "limited", model)
     (error,) = race(turn, partial(acts.take_within, size))

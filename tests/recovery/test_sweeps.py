@@ -11,8 +11,9 @@ import pytest
 
 from callsheet import CallsheetError
 from tests.host.plans import sql
-from tests.recovery.faults import FULL, IO, Fault
+from tests.recovery.faults import FULL, IO, LOST, Fault
 from tests.recovery.scene import OwnChats, Turn, Undisturbed
+from tests.support import on_postgres
 
 
 @pytest.mark.parametrize("has_own_chats", [False, True])
@@ -56,7 +57,8 @@ async def failure_of(turn, host, published):
 
 
 def is_clear(error, turn, cause):
-    says_why = cause in error.message and str(turn.home) in error.message
+    place = "postgresql://" if on_postgres.is_on() else str(turn.home)
+    says_why = cause in error.message and place in error.message
     return error.code == "store.write_failed" and error.retryable and says_why
 
 
@@ -75,13 +77,36 @@ async def test_any_one_write_fails(tmp_path, model, first, second, kind, cause):
             if not fault.has_struck:
                 break
             if error is None:
-                assert fault.last_change.startswith("DELETE FROM leases"), "it failed unseen"
+                # On PostgreSQL a receipt shows what was committed, and jobs are retried singly.
+                is_harmless = fault.last_change.startswith("DELETE FROM leases")
+                assert is_harmless or on_postgres.is_on(), "it failed unseen"
             else:
                 assert is_clear(error, turn, cause[1])
             await until_let_go(turn)
             await second.recover(turn, published)
     print(f"{nth - 1} failed writes")
     assert nth > 15
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+async def test_a_connection_that_is_lost_at_every_commit_goes_unnoticed(tmp_path, model, side):
+    if not on_postgres.is_on():
+        pytest.skip("SQLite has no connection to lose")
+
+    class EveryOtherTime(Fault):
+        passed = 0
+
+        def passing(self, kind):
+            self.passed += kind == side
+            if kind == side and self.passed % 2:
+                raise sqlite3.OperationalError
+
+    expected = await Undisturbed.of(Turn(tmp_path / "calm", model), model)
+    with (fault := EveryOtherTime(0, (), LOST)).installed():
+        async with (turn := Turn(tmp_path / "lost", model)).host() as host:
+            await turn.take(host)
+            await expected.check(turn, host, [])
+    assert fault.passed > 15
 
 
 async def until_let_go(turn):
@@ -101,6 +126,7 @@ async def test_a_host_lets_go_of_its_run_and_chat_once_the_disk_has_room(tmp_pat
         assert await first.recover(turn)
 
 
+@pytest.mark.sqlite
 async def test_a_database_that_really_is_full(tmp_path, model, first, second):
     """With room for one page more each time."""
     ((pages,),), connect = sql(first.turn, "PRAGMA page_count"), sqlite3.connect

@@ -9,6 +9,8 @@ from tests.host.plans import REPLY, asked, refusal, sql
 from tests.host.test_memory import turn
 from tests.support.model import Held
 
+pytestmark = pytest.mark.sqlite
+
 
 async def test_a_backup_made_during_a_run_opens_whole_and_resumes(stage, model):
     await turn(stage, "a")

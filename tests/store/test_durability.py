@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.host.plans import REPLY, REPLY_THEN_MORE, asked, card_file, refusal, said, sql
+from tests.support import on_postgres
 from tests.support.model import Held
 
 
@@ -38,14 +39,19 @@ async def test_a_failed_append_stops_the_run_and_publishes_nothing_more(
         await host.runs()
         # An overflow reaches Python as the same class of error as a full disk.
         fault = f"WHEN new.type = '{kind}' BEGIN SELECT abs(-9223372036854775808); END"
-        sql(stage, f"CREATE TRIGGER fault BEFORE INSERT ON events {fault}")
+        add, drop = f"CREATE TRIGGER fault BEFORE INSERT ON events {fault}", "DROP TRIGGER fault"
+        if on_postgres.is_on():
+            fault = f"CHECK (1 / (type <> '{kind}')::int = 1)"
+            add = f"ALTER TABLE events ADD CONSTRAINT fault {fault}"
+            drop = "ALTER TABLE events DROP CONSTRAINT fault"
+        sql(stage, add)
         run = await host.start(stage.compile(REPLY_THEN_MORE), chat="c", message="Hi.")
         published, result = await collect(run.events()), await run.result()
         assert (result.status, result.error.code) == (status, "store.write_failed")
         assert (len(model.requests), await said(stage)) == (requests, chat)
         assert [event.type for event in published] == stored_types(stage)
         assert (await host.find(run.id)).status == "interrupted"
-        sql(stage, "DROP TRIGGER fault")
+        sql(stage, drop)
         assert (await (await host.resume(run.id)).result()).status == "completed"
         again = await host.start(stage.compile(REPLY), chat="c", message="Again.")
         assert (await again.result()).status == "completed"
@@ -53,7 +59,8 @@ async def test_a_failed_append_stops_the_run_and_publishes_nothing_more(
 
 async def test_an_owner_whose_run_was_taken_over_writes_nothing_more(stage, model):
     def take_over(request):
-        sql(stage, "INSERT INTO events SELECT run, max(seq) + 1, 0, 'clock_read', '{}' FROM events")
+        last = "SELECT run, seq + 1, 0, 'clock_read', payload FROM events ORDER BY seq DESC LIMIT 1"
+        sql(stage, f"INSERT INTO events {last}")
         return "Stale."
 
     model.says(take_over)
@@ -78,6 +85,7 @@ async def test_early_late_and_abandoned_subscribers_all_see_the_stored_journal(s
     assert [event for event in streamed if event.type != "model_delta"] == stored != streamed
 
 
+@pytest.mark.sqlite
 async def test_a_newer_store_is_refused_and_untouched(stage):
     await stage.play(REPLY, "Ok.")
     sql(stage, "PRAGMA user_version = 2")
@@ -86,6 +94,7 @@ async def test_a_newer_store_is_refused_and_untouched(stage):
     assert (stage.home / "store.sqlite").read_bytes() == before
 
 
+@pytest.mark.sqlite
 async def test_a_file_that_is_no_store_is_named_and_untouched(stage):
     stage.home.mkdir()
     (path := stage.home / "store.sqlite").write_text("Someone's notes. " * 20)
@@ -95,12 +104,14 @@ async def test_a_file_that_is_no_store_is_named_and_untouched(stage):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no permission bits")
+@pytest.mark.sqlite
 async def test_only_its_owner_can_read_the_store(stage):
     await stage.play(REPLY, "Ok.")
     assert stat.S_IMODE((stage.home / "store.sqlite").stat().st_mode) == 0o600
 
 
 @pytest.mark.parametrize("length", [75, 500])
+@pytest.mark.sqlite
 async def test_disk_grows_with_what_changed(stage, model, length):
     """Every run freezes the card and the history, and its prompt repeats them."""
     dice = random.Random(1)

@@ -103,6 +103,8 @@ MCP_PAGES = 1_000
 MCP_DESCRIPTION_CHARS = 8_000
 MCP_TEXT_CHARS = 20_000
 """A longer result goes into a file."""
+WORKER_RUNS = 100
+"""That one worker drives at once, unless it is told otherwise. The rest stay queued."""
 SERVER_RUNS = 1_000
 """Under way at once. One that waits for a person does not count."""
 HEALTH_SECONDS = 2
@@ -111,3 +113,5 @@ SPAN_FLUSH_SECONDS = 2
 
 MCP_FETCHES = 200
 MCP_FETCHED_CHARS = 2_000_000
+
+STORE_PATIENCE_SECONDS = 60

@@ -29,6 +29,11 @@ class Phrase(NamedTuple):
     def is_stem(self) -> bool:
         return len(self.terms[-1]) >= STEM_CHARS
 
+    @property
+    def spaced(self) -> str:
+        """What to look for among a text's terms, with a space on either side of each."""
+        return f" {' '.join(self.terms)}{'' if self.is_stem else ' '}"
+
 
 def terms_of(text: str) -> list[str]:
     return re.findall(_ASCII_TERM if text.isascii() else _TERM, _folded(text))
@@ -45,7 +50,7 @@ def matches(text: str, phrases: list[Phrase]) -> bool:
     if not phrases or not all(term in folded for phrase in phrases for term in phrase.terms):
         return False
     spaced = f" {' '.join(terms_of(text))} "
-    return all(f" {' '.join(p.terms)}{'' if p.is_stem else ' '}" in spaced for p in phrases)
+    return all(phrase.spaced in spaced for phrase in phrases)
 
 
 def offset_of(text: str, phrase: Phrase) -> int:

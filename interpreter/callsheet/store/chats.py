@@ -157,7 +157,7 @@ class _Chat:
 
     def append(self, message_id: str, line: JsonObject) -> None:
         self._put(self.length, message_id, line)
-        self._changed(1, bool(line["is_user"]))
+        self._changed(1, 1 if line["is_user"] else 0)
 
     def rewrite(self, message_id: str, line: JsonObject) -> None:
         search.forget_from(self._database, self._transaction, self.row, self.length - 1)

@@ -13,6 +13,10 @@ def entry_for(message: ChatMessage) -> str:
     return "" if message.hidden else " ".join([_role_term(message.role), *terms_of(message.text)])
 
 
+def stored_entry(chat: int, position: int, row: str) -> tuple[int, str]:
+    return chat * _POSITIONS + position, entry_for(lines.as_message("", lines.from_row(row)))
+
+
 def index(transaction: Transaction, chat: int, start: int, entries: list[str]) -> None:
     sql = "INSERT INTO search (rowid, terms) VALUES (?, ?)"
     transaction.executemany(sql, enumerate(entries, chat * _POSITIONS + start))
@@ -21,10 +25,7 @@ def index(transaction: Transaction, chat: int, start: int, entries: list[str]) -
 def forget_from(database: Database, transaction: Transaction, chat: int, start: int) -> None:
     """SQLite's index keeps no copy of the text, so this must come before the messages change."""
     sql = "SELECT position, line FROM messages WHERE chat = ? AND position >= ? ORDER BY position"
-    entries = [
-        (chat * _POSITIONS + position, entry_for(lines.as_message("", lines.from_row(row))))
-        for position, row in transaction.execute(sql, [chat, start])
-    ]
+    entries = [stored_entry(chat, *found) for found in transaction.execute(sql, [chat, start])]
     transaction.executemany(database.unindex, entries)
 
 

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from callsheet.core.errors import StoreError
+from callsheet.core.limits import STORE_PATIENCE_SECONDS
 from callsheet.core.words import Phrase
 from callsheet.store.database import Changed, Database, Job, Query, T, Transaction, failure
 from callsheet.store.lock_files import LockFiles
 from callsheet.store.schema import FORMAT_VERSION, TABLES, refuse_newer
 
-_BUSY_SECONDS = 60
 _POLL_SECONDS = 0.1
 _SEARCH = """
 CREATE VIRTUAL TABLE search USING fts5 (
@@ -44,7 +44,9 @@ class Sqlite(Database):
             if path.with_name(f"{path.name}-wal").exists():
                 # Closing a connection that may write would fold a newer store's log into it.
                 uri = f"{path.absolute().as_uri()}?mode=ro"
-                with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True)) as self._reader:
+                with closing(
+                    sqlite3.connect(uri, STORE_PATIENCE_SECONDS, uri=True)
+                ) as self._reader:
                     self._refuse_newer()
             self._reader = self._connect()
             try:
@@ -79,7 +81,7 @@ class Sqlite(Database):
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(
-            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self._path, STORE_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
         )
 
     def _prepare(self) -> None:
@@ -118,7 +120,7 @@ class Sqlite(Database):
         return zip(jobs, outcomes, strict=True)
 
     async def _begin(self) -> None:
-        give_up = time.monotonic() + _BUSY_SECONDS
+        give_up = time.monotonic() + STORE_PATIENCE_SECONDS
         while True:
             try:
                 self._writer.execute("BEGIN IMMEDIATE")
