@@ -12,16 +12,18 @@ from callsheet.cli.doctor import doctor
 from callsheet.cli.mcp import mcp
 from callsheet.cli.output import note, prepare_streams
 from callsheet.cli.serving import serve
+from callsheet.cli.stores import store
 from callsheet.cli.upkeep import backup, checkpoints, diff, prune, rollback
+from callsheet.cli.working import worker
 from callsheet.core.errors import CallsheetError, UsageError
 from callsheet.spec.diagnostics import SpecError
 
 _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Write": [*writing.COMMANDS, *editing.COMMANDS],
-    "Run": [*running.COMMANDS, *chatting.COMMANDS, serve],
+    "Run": [*running.COMMANDS, *chatting.COMMANDS, serve, worker],
     "Look": [*looking.COMMANDS, checkpoints, diff],
     "Steer": [*steering.COMMANDS, rollback],
-    "Keep": [*keeping.COMMANDS, skills.skills, mcp, prune, backup, doctor],
+    "Keep": [*keeping.COMMANDS, skills.skills, mcp, prune, backup, store, doctor],
 }
 
 

@@ -60,7 +60,7 @@ async def serve(
                     await plans.get(name)
                 except SpecError as error:
                     note(f"{error.message}\n`{name}` will not run until this is mended.\n")
-            _log_to_terminal()
+            log_to_terminal()
             server = serving.Server(site, token, names, resumes=not no_resume)
             # A token that was given is known already, and a service's output is often a log.
             shown = f"${tokens.VARIABLE}" if given else token
@@ -78,6 +78,6 @@ class _Terminal(logging.Handler):
         note(self.format(record))
 
 
-def _log_to_terminal() -> None:
+def log_to_terminal() -> None:
     logging.getLogger().addHandler(_Terminal())
     logging.getLogger("callsheet.server").setLevel(logging.INFO)

@@ -62,8 +62,10 @@ async def resume(run: str, model: str | None, as_json: bool) -> int:
     another process drives is followed. A completed one prints its result.
     """
 
+    from callsheet.core.facts import ENDED
+
     async def act(host: "Host", run_id: str) -> "Run":
-        if model and (await host.find(run_id)).status in ("running", "waiting", "interrupted"):
+        if model and (await host.find(run_id)).status not in ENDED:
             message = "A run keeps its models until it ends. Cancel it, then resume with --model."
             raise UsageError("run.invalid_request", message)
         return await host.resume(run_id)

@@ -14,6 +14,7 @@ from callsheet.host.wording import duration, money, row_notes, status_word
 
 _LOOKS = {
     "running": ("•", "cyan"),
+    "queued": ("…", "cyan"),
     "completed": ("✓", "green"),
     "failed": ("✗", "red"),
     "waiting": ("?", "yellow"),

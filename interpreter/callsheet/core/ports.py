@@ -103,6 +103,9 @@ class Command(Record, frozen=True):
 class RunLog(Protocol):
     """The stored journal of one run, held under a lease."""
 
+    is_at_rest: bool
+    """Whether its driver has left it with nothing more to do."""
+
     async def append(self, events: Sequence[Event], memos: Sequence[Memo] = ()) -> bool:
         """Make all of it durable, or return False and store none of it.
 

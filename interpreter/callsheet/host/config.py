@@ -12,6 +12,8 @@ from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import Catalogue, family_of, is_mcp, names_tool
 from callsheet.gateway import Connection, ModelSettings, shorthand
+from callsheet.host.store_settings import StoreSettings
+from callsheet.host.temporal_settings import TemporalSettings
 from callsheet.mcp.settings import McpServer, ServerName
 from callsheet.spec.base import Model
 from callsheet.spec.settings import Budget
@@ -63,6 +65,8 @@ class HostConfig(Model):
     models: dict[str, ModelSettings] = Field({}, description='By role; "*" binds all others.')
     mcp_servers: dict[ServerName, McpServer] = Field({}, description="MCP servers, by name.")
     policy: Policy = Field(default_factory=Policy, description="What every run must obey.")
+    store: StoreSettings | None = Field(None, description="PostgreSQL, in place of SQLite.")
+    temporal: TemporalSettings | None = Field(None, description="Have workers drive the runs.")
     request_log: str | None = Field(
         None, min_length=1, description="A file, from the home folder, for every model request."
     )

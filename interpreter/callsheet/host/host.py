@@ -28,13 +28,12 @@ from callsheet.host.runs import Run, RunResult, standing
 from callsheet.host.services import Services
 from callsheet.host.skills import SkillLibrary
 from callsheet.host.toolbox import Tools
+from callsheet.host.workers import Workers
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
-
-_HALTED_SECONDS = 0.1
 
 
 class Host(Inspection, ChatKeeping):
@@ -91,6 +90,10 @@ class Host(Inspection, ChatKeeping):
         """Whether the store answers, and Temporal if it is configured."""
         return await check_health(self._services)
 
+    @property
+    def workers(self) -> Workers:
+        return Workers(self._services, self._launcher)
+
     async def start(
         self, plan: CompiledPlan | str | PathLike[str], **options: Unpack[RunOptions]
     ) -> Run:
@@ -105,7 +108,11 @@ class Host(Inspection, ChatKeeping):
 
     async def approvals(self, run: str) -> list[Approval]:
         """What the run is asking of a person now."""
-        return pending_approvals(await self.events(run))
+        run_id = (await self.find(run)).run_id
+        # In this order, an answer is seen in the inbox or else in the journal.
+        answered = await self._store.handovers.answered(run_id)
+        asked = pending_approvals(await self._store.runs.events(run_id))
+        return [each for each in asked if each.seq not in answered]
 
     async def approve(
         self,
@@ -179,14 +186,15 @@ class Host(Inspection, ChatKeeping):
     async def follow(self, run: str, after: int = 0, deltas: bool = False) -> AsyncIterator[Event]:
         """As `Run.events`, but through every wait and change of process, until the run ends."""
         run_id = (await self.find(run)).run_id
-        while True:
-            has_ended = (await self.find(run_id)).status in ENDED
-            async for event in self._launcher.handle(run_id).events(after, deltas):
-                after, has_ended = event.seq, has_ended or status_after(event.fact) in ENDED
-                yield event
-            if has_ended:
-                return
-            await asyncio.sleep(_HALTED_SECONDS)
+        with self._store.runs.watch(run_id) as changed:
+            while True:
+                has_ended = (await self.find(run_id)).status in ENDED
+                async for event in self._launcher.handle(run_id).events(after, deltas):
+                    after, has_ended = event.seq, has_ended or status_after(event.fact) in ENDED
+                    yield event
+                if has_ended:
+                    return
+                await changed()
 
     async def result(self, run: str) -> RunResult:
         """How the run stands now."""
@@ -196,8 +204,7 @@ class Host(Inspection, ChatKeeping):
         """Stop a run, whichever process drives it, and wait for that. An ended run is unchanged."""
         if live := self._launcher.live.get((await self.find(run)).run_id):
             return await live.cancel()
-        stopping = await self._launcher.steer(await self._replay(run), Command("cancel"))
-        return await stopping.result()
+        return await self._launcher.cancel(await self._replay(run))
 
     async def suspend(self, patience: float = 30) -> None:
         """Leave this host's runs `interrupted`, for `resume`.

@@ -13,7 +13,7 @@ from callsheet.core.records import Record
 from callsheet.engine.state import RunState
 from callsheet.host.reports import Row
 
-_LEFT_RUNNING = ("running", "interrupted")
+_LEFT_RUNNING = (("running", "interrupted"), ("running", "queued"))
 
 
 class Box(Record, frozen=True):
@@ -71,7 +71,7 @@ class Outline:
             name,
             label_of(name, last.title),
             _kind_of(node) if node else last.kind,
-            "interrupted" if (last.status, self._status) == _LEFT_RUNNING else last.status,
+            self._status if (last.status, self._status) in _LEFT_RUNNING else last.status,
             self.inside(rows),
             rows[0].node_id,
             len(rows),

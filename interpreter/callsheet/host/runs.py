@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from callsheet.core.errors import Failure
 from callsheet.core.events import Event
+from callsheet.core.facts import ENDED
 from callsheet.core.records import JsonObject, Record, plain_json
 from callsheet.engine.budgets import Account
 from callsheet.engine.commits import reply_of
@@ -101,14 +102,19 @@ class LiveRun(Run):
     """One that this process drives."""
 
     def __init__(
-        self, journal: Journal, driver: Driver, task: asyncio.Task[RunResult], cancel: Cancel
+        self, journal: Journal, driver: Driver, task: asyncio.Task[RunResult], stored: Run
     ) -> None:
         self.id = journal.state.run_id
         self.state = journal.state
         self._journal = journal
         self._driver = driver
         self._task = task
-        self._cancel_stored = cancel
+        self._stored = stored
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the store has it as ended or waiting."""
+        return self._journal.log.is_at_rest
 
     def events(self, after: int = 0, deltas: bool = False) -> AsyncIterator[Event]:
         return self._journal.subscribe(after, deltas)
@@ -124,17 +130,20 @@ class LiveRun(Run):
         await asyncio.wait([self._task])
 
     async def reply(self) -> str | None:
+        # Once it has waited or been suspended, it may have gone on under another driver.
+        if self._task.done() and self.state.status not in ENDED:
+            return await self._stored.reply()
         return reply_of(self.state)
 
     async def cancel(self) -> RunResult:
         self._driver.cancel()
         if (result := await self.result()).status != "waiting":
             return result
-        return await self._cancel_stored(self._journal.state)
+        return await self._stored.cancel()
 
 
 class StoredRun(Run):
-    """One that has ended, or that another process drives."""
+    """One that has ended, or that another process drives or is to drive."""
 
     def __init__(self, run_id: str, runs: Runs, cancel: Cancel) -> None:
         self.id = run_id
@@ -158,4 +167,5 @@ class StoredRun(Run):
 async def standing(runs: Runs, run: str) -> RunResult:
     info = await runs.find(run)
     result = RunResult.of(replay(await runs.events(info.run_id)))
-    return replace(result, status=info.status) if result.status == "running" else result
+    # The journal of a run that has been approved says `waiting` until a driver takes it.
+    return result if result.status in ENDED else replace(result, status=info.status)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from callsheet.engine.effects import Ports, StandIn
 from callsheet.engine.journal import Journal
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config, misspelling
+from callsheet.host.store_settings import StoreSettings
 from callsheet.host.toolbox import Toolbox, Tools, require_tools
 from callsheet.mcp import McpServers
 from callsheet.store import Store
@@ -23,6 +25,7 @@ from callsheet.tools.outside import call_builtin
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
+    from callsheet.host.dispatch import Dispatcher
     from callsheet.host.tracing import Tracing
 
 
@@ -72,11 +75,28 @@ class Services:
         names, patterns = dict.fromkeys((*self.catalogue, *more)), self.config.policy.deny_tools
         return tuple(name for name in names if names_tool(patterns, name))
 
+    @property
+    def store_settings(self) -> StoreSettings | None:
+        return self._written.store
+
     @cached_property
     def store(self) -> Store:
-        store = Store(self._home)
+        settings = self.store_settings
+        store = Store(self._home, settings.database() if settings else None)
         self.opened.push_async_callback(store.aclose)
         return store
+
+    @cached_property
+    def dispatcher(self) -> "Dispatcher | None":
+        """None if this host drives its own runs."""
+        if (settings := self._written.temporal) is None:
+            return None
+        if not find_spec("temporalio"):
+            remedy = 'In the folder of Callsheet, run: pip install ".[cluster]"'
+            raise UsageError("cluster.not_installed", f"The `cluster` extra is missing. {remedy}")
+        from callsheet.host.dispatch import Dispatcher
+
+        return Dispatcher(settings, self._home)
 
     @cached_property
     def mcp(self) -> McpServers:
@@ -107,7 +127,10 @@ class Services:
     def require_tools(self, plan: CompiledPlan, context: object) -> None:
         """Refuse now what would otherwise fail a run that has been paid for."""
         require_tools(plan.granted_tools, self.catalogue)
-        self.toolbox.require_context(plan.granted_tools - set(self.denied_tools), context)
+        allowed = plan.granted_tools - set(self.denied_tools)
+        if self._written.temporal:
+            self.toolbox.refuse_context(allowed, context)
+        self.toolbox.require_context(allowed, context)
         _ = self._tracing
 
     def trace(self, journal: Journal) -> None:
@@ -116,7 +139,7 @@ class Services:
             self._tracing.follow(journal, config.connections)
 
     def hold_chat(self, workspace_id: str) -> AbstractAsyncContextManager[None]:
-        return self.store.leases.hold(workspace_id, self._on_chat_busy)
+        return self.store.handovers.hold_chat(workspace_id, self._on_chat_busy)
 
     def ports_for(self, shorthand: str | None) -> Ports:
         gateway, store = self.gateway_for(shorthand), self.store

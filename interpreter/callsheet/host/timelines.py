@@ -127,7 +127,7 @@ class Timeline:
 
     def view(self, run: RunInfo, last: int, node: str | None, only_trouble: bool) -> View:
         state, result = self._state, RunResult.of(self._state)
-        if result.status == "running" and run.status == "interrupted":
+        if result.status not in facts.ENDED and run.status in ("interrupted", "queued"):
             result = replace(result, status=run.status)
         elif result.status == "running":
             seconds = result.usage.seconds + max(time.time() - state.time, 0.0)

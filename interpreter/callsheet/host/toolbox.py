@@ -48,6 +48,18 @@ class Toolbox:
                 message = f"The tool `{name}` needs a context. Pass `context=` to this call."
                 raise UsageError("tool.context_missing", message, fixer="host")
 
+    def refuse_context(self, names: Collection[str], context: object) -> None:
+        """For a run that a worker is to drive."""
+        needy = [name for name, tool in self._tools.items() if name in names and tool.needs_context]
+        if needy or context is not None:
+            cause = f"The tool `{needy[0]}` needs a context, which" if needy else "A `context`"
+            raise UsageError(
+                "cluster.no_context",
+                f"{cause} cannot reach a worker's process. Have tools find what they need from "
+                "the `run_id` or `chat` of their `ToolContext`.",
+                fixer="host",
+            )
+
     def _add(self, function: ToolFunction) -> None:
         from callsheet.host.tool_functions import FunctionTool, invalid
 

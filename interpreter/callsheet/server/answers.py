@@ -35,7 +35,6 @@ class Answer:
         self._head: JsonObject = {"id": run.id, "created": int(time.time()), "model": model}
         self._report = Report()
         self._gap = ""
-        self._has_waited = False
         self._is_settled = False
         """The reply can no longer change, so the run needs no listener."""
 
@@ -80,19 +79,14 @@ class Answer:
                 break
             if isinstance(event.fact, facts.RunCreated):
                 self._gap = _gap_before_reply(event.fact)
-            self._has_waited |= facts.status_after(event.fact) == "waiting"
             if line := progress_of(event, self._report.add(event), self._site.url):
                 yield line
         self._is_settled = True
 
     async def _reply(self) -> str:
-        # After a wait for approval the run has a new driver, which our handle does not see.
-        if not self._has_waited and (reply := await self._run.reply()) is not None:
-            return self._gap + reply
-        result = await self._site.host.result(self._run.id)
-        if result.reply is None:
-            raise NoReplyError(result)
-        return self._gap + result.reply
+        if (reply := await self._run.reply()) is None:
+            raise NoReplyError(await self._site.host.result(self._run.id))
+        return self._gap + reply
 
     def _usage(self) -> JsonObject:
         usage = self._report.total.usage

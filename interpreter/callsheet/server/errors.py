@@ -36,7 +36,7 @@ _CODES = {
     429: ["server.busy"],
     500: ["server.failed"],
     502: ["mcp.disconnected", "mcp.invalid_answer", "mcp.list_too_long", "mcp.unavailable"],
-    503: ["server.stopping"],
+    503: ["cluster.unreachable", "server.stopping"],
     504: ["mcp.timeout"],
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes}

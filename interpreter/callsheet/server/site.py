@@ -2,6 +2,8 @@
 
 While the server drives a run, an empty file in the home folder bears its id. That is how the next
 server tells the interrupted runs that are its to resume from those that a person stopped elsewhere.
+A server in front of workers drives nothing, so it leaves no mark, and its limit counts every run
+that the workers have to do.
 """
 
 import asyncio
@@ -50,9 +52,10 @@ class Site:
 
     async def admit(self, begin: Callable[[], Awaitable[Run]]) -> Run:
         """Whatever sets a run going comes through here. It counts until the run ends or waits."""
+        with_workers = await self.host.workers.backlog()
         if self._is_stopping:
             raise _stopping()
-        if self.runs_under_way >= self._max_runs:
+        if self.runs_under_way + with_workers >= self._max_runs:
             message = f"The server has {self._max_runs:,} runs under way, which is its limit."
             raise UsageError("server.busy", message, retryable=True)
         try:

@@ -20,6 +20,9 @@ from callsheet.store.texts import unpack
 
 Claimed = TypeVar("Claimed", StoredLog, StoredLog | None)
 
+UNDER_WAY = ("queued", "running")
+"""Of a run that will go on with nobody's asking."""
+
 _INBOX = "inbox"
 _EVERYTHING = 2**62
 _RETRY = "SELECT run_id FROM runs WHERE retry_of = ?"
@@ -28,7 +31,7 @@ _RETRY = "SELECT run_id FROM runs WHERE retry_of = ?"
 class RunInfo(Record, frozen=True, omit_defaults=False):
     run_id: str
     status: str
-    """As the journal has it, or `interrupted` if the process that drove it is gone."""
+    """As the journal has it. With no process, `queued` for a worker, or else `interrupted`."""
     plan_id: str
     chat: str | None
     workspace_id: str
@@ -55,8 +58,13 @@ class Runs:
         self._claims = threading.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
-    async def create(self, first: Event, rest: Sequence[Event] = ()) -> StoredLog:
-        """`rest` is for a retry or a fork. A run can have only one retry."""
+    async def create(
+        self,
+        first: Event,
+        rest: Sequence[Event] = (),
+        then: Callable[[Transaction, StoredLog], object] | None = None,
+    ) -> StoredLog:
+        """`then` is done in the same transaction. A run can have only one retry."""
         created = first.fact
         assert isinstance(created, RunCreated)
         chat = created.chat.name if created.chat else None
@@ -77,6 +85,8 @@ class Runs:
             ).fetchone()
             log = StoredLog(self._database, row, first.run_id, created.workspace_id)
             log.insert(transaction, [first, *rest])
+            if then:
+                then(transaction, log)
             return log
 
         alone = [retry_of] if retry_of else []
@@ -109,7 +119,9 @@ class Runs:
                 transaction.execute(sql, [row, msgspec.json.encode(command)])
             if status == "running" and self._is_driven(row, owner):
                 return None
-            sql = "UPDATE runs SET status = 'running', owner = ? WHERE id = ?"
+            # A run gives its chat up when it waits.
+            chat = ", holds_chat = 0" if status == "waiting" else ""
+            sql = f"UPDATE runs SET status = 'running', owner = ?{chat} WHERE id = ?"
             transaction.execute(sql, [self._leases.owner, row])
             return StoredLog(self._database, row, run_id, workspace_id)
 
@@ -153,32 +165,29 @@ class Runs:
             workspace_id,
             after.type,
         )
-        return [run for run in unfinished if run.status != "running"]
+        return [run for run in unfinished if run.status not in UNDER_WAY]
 
     def active_in(self, transaction: Transaction, workspace_id: str) -> list[tuple[str, str]]:
-        """The id and status of each run of a chat that a process drives, or that is waiting."""
+        """The id and status of each run of a chat that is driven, queued or waiting."""
         rows = transaction.execute(
-            f"SELECT id, {self._leases.owner_column}, run_id, status FROM runs "
+            f"SELECT id, {self._leases.owner_column}, run_id, status, handovers FROM runs "
             "WHERE workspace_id = ? AND status IN ('running', 'waiting')",
             [workspace_id],
         )
-        return [
-            (run_id, status)
-            for row, owner, run_id, status in rows
-            if status == "waiting" or self._is_driven(row, owner)
-        ]
+        shown = ((run_id, self._status(row, owner, *rest)) for row, owner, run_id, *rest in rows)
+        return [(run_id, status) for run_id, status in shown if status != "interrupted"]
 
     async def wait_for(self, run_id: str) -> None:
-        """Until no process drives the run."""
+        """Until no process drives the run, or is to."""
         with self.watch(run_id) as changed:
-            while (await self.find(run_id)).status == "running":
+            while (await self.find(run_id)).status in UNDER_WAY:
                 await changed()
 
     async def follow(self, run_id: str, after: int) -> AsyncIterator[Event]:
-        """The events after that one, as they come, until no process drives the run."""
+        """The events after that one, as they come, until the run is no longer under way."""
         with self.watch(run_id) as changed:
             while True:
-                is_driven = (await self.find(run_id)).status == "running"
+                is_driven = (await self.find(run_id)).status in UNDER_WAY
                 for event in await self.events(run_id, after):
                     after = event.seq
                     yield event
@@ -274,24 +283,19 @@ class Runs:
 
     async def _describe(self, where: str, *parameters: object) -> list[RunInfo]:
         rows = await self._database.read(
-            f"SELECT id, {self._leases.owner_column}, run_id, status, plan_id, chat, "
+            f"SELECT id, {self._leases.owner_column}, status, handovers, run_id, plan_id, chat, "
             f"workspace_id, created, parent FROM runs WHERE {where}",
             parameters,
         )
         return [
-            RunInfo(
-                run_id,
-                "interrupted"
-                if status == "running" and not self._is_driven(row, owner)
-                else status,
-                plan_id,
-                chat,
-                workspace_id,
-                iso_time(created),
-                parent,
-            )
-            for row, owner, run_id, status, plan_id, chat, workspace_id, created, parent in rows
+            RunInfo(run_id, self._status(*held), plan_id, chat, space, iso_time(created), parent)
+            for *held, run_id, plan_id, chat, space, created, parent in rows
         ]
+
+    def _status(self, row: int, owner: str | None, status: str, handovers: int) -> str:
+        if status != "running" or self._is_driven(row, owner):
+            return status
+        return "queued" if handovers else "interrupted"
 
     def _is_driven(self, row: int, owner: str | None) -> bool:
         return row in self._driven if self._leases.is_me(owner) else self._leases.is_alive(owner)

@@ -15,8 +15,11 @@ CREATE TABLE runs (
     status TEXT NOT NULL,
     owner TEXT,
     parent TEXT,
-    retry_of TEXT UNIQUE
+    retry_of TEXT UNIQUE,
+    handovers INTEGER NOT NULL DEFAULT 0,
+    holds_chat INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX runs_with_workers ON runs (id) WHERE status = 'running' AND handovers > 0;
 CREATE INDEX runs_by_workspace ON runs (workspace_id, status);
 
 CREATE TABLE events (

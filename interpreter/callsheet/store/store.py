@@ -5,6 +5,7 @@ from pathlib import Path
 from callsheet.store.amendments import Amendments
 from callsheet.store.chats import Chats
 from callsheet.store.database import Database
+from callsheet.store.handovers import Handovers
 from callsheet.store.leases import Leases
 from callsheet.store.memos import Memos
 from callsheet.store.pruning import Pruner
@@ -23,6 +24,7 @@ class Store:
         self._database = database or Sqlite(self.path)
         self.leases = Leases(self._database)
         self.runs = Runs(self._database, self.leases)
+        self.handovers = Handovers(self._database, self.leases)
         self.chats = Chats(self._database, self.runs)
         self.shelf = Shelf(self._database, self.leases, self.runs)
         self.memos = Memos(self._database)

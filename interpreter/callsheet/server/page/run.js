@@ -53,7 +53,7 @@ export function showRun(parent, runId, signal, onStatus) {
       spoken.textContent = `${planId}: ${statusWord(status)}`;
       onStatus();
     }
-    if (status === "running" && !isListening) listen();
+    if (["running", "queued"].includes(status) && !isListening) listen();
   }
 
   fill(parent, el("p.welcome.faint", "Opening the run…"));

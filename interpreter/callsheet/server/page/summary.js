@@ -28,11 +28,11 @@ export function headingOf(run) {
 }
 
 function buttonsFor(run, status) {
-  const isOver = !["running", "waiting", "interrupted"].includes(status);
+  const isOver = !["queued", "running", "waiting", "interrupted"].includes(status);
   return [
     status === "interrupted" && button("Resume", () => askToResume(run, false), "primary"),
     isOver && status !== "completed" && button("Try again", () => askToResume(run, true), "primary"),
-    status !== "running" && button("Fork", () => askToFork(run)),
+    !["queued", "running"].includes(status) && button("Fork", () => askToFork(run)),
     !isOver && button("Cancel run", () => askToCancel(run), "danger"),
   ];
 }

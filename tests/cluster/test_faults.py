@@ -1,0 +1,77 @@
+"""Three workers and 300 runs, while one worker dies, one freezes and the database restarts."""
+
+import asyncio
+import re
+import signal
+from collections import Counter
+from itertools import count
+
+import pytest
+
+from tests.cluster.support import histories, texts_in, until
+from tests.support.model import last_of
+
+pytestmark = pytest.mark.cluster
+
+CHATS, TURNS, SLOTS = 30, 10, 8
+PLAN = """
+state: {turns: {type: integer, default: 0}}
+nodes:
+  - {id: say, prompt: "Turn {{ state.turns }}.", writeTo: output/main.md}
+  - {id: publish, tool: workspace.commit}
+  - {id: judge, prompt: Judge.}
+  - {id: count, set: {turns: state.turns + 1}}
+"""
+
+
+@pytest.mark.timeout(240)
+async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, model, postgres):
+    calls, plan, ended = count(), stage.compile(PLAN), []
+    model.otherwise = lambda request: f"{last_of(request)} (call {next(calls)})"
+    killed, frozen, steady = cluster.workers(3, "--concurrency", SLOTS)
+
+    async def converse(host, chat):
+        for turn in range(TURNS):
+            run = await host.start(plan, chat=chat, message=f"Message {turn}.")
+            ended.append((await run.result()).status)
+
+    async def after(number):
+        async def has_come():
+            return len(ended) >= number
+
+        await until(has_come)
+
+    async def do_harm():
+        await after(30)
+        killed.kill()
+        await after(60)
+        frozen.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(2.5 * cluster.config["store"]["leaseSeconds"])
+        frozen.send_signal(signal.SIGCONT)
+        await after(len(ended) + 20)
+        assert len(ended) < CHATS * TURNS, "the restart must meet runs"
+        await asyncio.to_thread(postgres.restart)
+
+    async with cluster.host() as host:
+        chats = [f"chat{number}" for number in range(CHATS)]
+        await asyncio.gather(do_harm(), *(converse(host, chat) for chat in chats))
+
+        assert Counter(ended) == {"completed": CHATS * TURNS}
+        for chat in chats:
+            texts = await texts_in(host, chat)
+            assert texts[::2] == [f"Message {turn}." for turn in range(TURNS)]
+            seen = [int(re.search(r"Turn (\d+)", reply)[1]) for reply in texts[1::2]]
+            assert seen == list(range(TURNS))
+            assert (await host.chat_memory(chat)).state == {"turns": TURNS}
+        taken_over = 0
+        for run in await host.runs():
+            types = Counter(event.type for event in await host.events(run.run_id))
+            assert types["run_committed"] == types["run_completed"] == 1
+            taken_over += types["run_resumed"] > 1
+        assert taken_over, "the faults must have met runs"
+        assert len(await histories(host)) == CHATS * TURNS
+
+    for worker in (frozen, steady):
+        worker.terminate()
+        assert await asyncio.to_thread(worker.wait) == 0, worker.said
+        assert "Traceback" not in worker.said
