@@ -224,6 +224,7 @@ async def test_a_bad_variable_is_refused_before_a_run_begins(stage, monkeypatch,
     async with traced(stage) as host:
         assert (await refusal(host.start(stage.compile(REPLY)))).code == "config.invalid"
         assert await host.runs() == []
+        assert (await refusal(host.health())).code == "config.invalid"
 
 
 async def test_a_provider_must_be_the_sdks_and_the_extra_installed(stage, monkeypatch):

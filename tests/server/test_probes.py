@@ -1,6 +1,7 @@
 import asyncio
 
 import httpx
+import pytest
 
 from callsheet.core import limits
 from callsheet.store.runs import Runs
@@ -45,6 +46,7 @@ def test_a_server_that_drains_is_alive_and_not_ready(stage, model):
         held.release()
 
 
+@pytest.mark.sqlite
 async def test_a_store_that_hangs_or_cannot_be_opened_is_a_fault(stage, monkeypatch):
     monkeypatch.setattr(limits, "HEALTH_SECONDS", 0.01)
     monkeypatch.setattr(Runs, "newest", lambda *_: asyncio.Event().wait())

@@ -38,9 +38,7 @@ async def serve(
     no_resume: bool,
 ) -> None:
     """Serve plans to SillyTavern, a browser and other programs."""
-    if not all(map(find_spec, _EXTRA)):
-        remedy = 'In the folder of Callsheet, run: pip install ".[server]"'
-        raise UsageError("server.not_installed", f"The `server` extra is missing. {remedy}")
+    require_server_extra()
     from callsheet.server import serving, tokens
     from callsheet.server.plans import Plans
     from callsheet.server.site import Site
@@ -52,6 +50,7 @@ async def serve(
         # A fault in the configuration or the store is told now, and not at the first request.
         await host.tools()
         await host.runs(1)
+        await host.health()
         token = given or tokens.kept_token(host.home)
         with serving.listen(address, port) as listener:
             site = Site(host, plans, serving.url_of(listener, names))
@@ -71,6 +70,12 @@ async def serve(
                 f"Token (API key):  {shown}\n"
             )
             await server.serve([listener])
+
+
+def require_server_extra() -> None:
+    if not all(map(find_spec, _EXTRA)):
+        remedy = 'In the folder of Callsheet, run: pip install ".[server]"'
+        raise UsageError("server.not_installed", f"The `server` extra is missing. {remedy}")
 
 
 class _Terminal(logging.Handler):

@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TypeAlias
 
 from callsheet.core import limits
 from callsheet.core.errors import CallsheetError
 from callsheet.core.records import Record
 from callsheet.host.services import Services
+
+_Check: TypeAlias = Callable[[], Awaitable[object]]
 
 
 class Health(Record, frozen=True, omit_defaults=False):
@@ -19,12 +22,16 @@ class Health(Record, frozen=True, omit_defaults=False):
 
 
 async def check_health(services: Services) -> Health:
-    checks = {"store": lambda: services.store.runs.newest(1)}
+    """A fault in the configuration is raised, since it will not pass."""
+    _ = services.tracing
+    checks: dict[str, _Check] = {"store": lambda: services.store.runs.newest(1)}
+    if dispatcher := services.dispatcher:
+        checks["temporal"] = dispatcher.check
     found = await asyncio.gather(*map(_fault_of, checks.values()))
     return Health({part: fault for part, fault in zip(checks, found, strict=True) if fault})
 
 
-async def _fault_of(check: Callable[[], Awaitable[object]]) -> str | None:
+async def _fault_of(check: _Check) -> str | None:
     try:
         async with asyncio.timeout(limits.HEALTH_SECONDS):
             await check()

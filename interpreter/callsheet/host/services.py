@@ -131,12 +131,12 @@ class Services:
         if self._written.temporal:
             self.toolbox.refuse_context(allowed, context)
         self.toolbox.require_context(allowed, context)
-        _ = self._tracing
+        _ = self.tracing
 
     def trace(self, journal: Journal) -> None:
-        if self._tracing:
+        if self.tracing:
             config = self._config_with(journal.state.created.shorthand or self.model)
-            self._tracing.follow(journal, config.connections)
+            self.tracing.follow(journal, config.connections)
 
     def hold_chat(self, workspace_id: str) -> AbstractAsyncContextManager[None]:
         return self.store.handovers.hold_chat(workspace_id, self._on_chat_busy)
@@ -147,7 +147,7 @@ class Services:
         return Ports(gateway, self.chats, store.memos, store.skills, callers, self._stand_in)
 
     @cached_property
-    def _tracing(self) -> "Tracing | None":
+    def tracing(self) -> "Tracing | None":
         if self.tracer_provider is None and not self._written.traces:
             return None
         try:

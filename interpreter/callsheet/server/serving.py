@@ -3,15 +3,20 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from types import FrameType
 
 import uvicorn
+from starlette.responses import Response
+from starlette.types import ASGIApp
 
 from callsheet.core import limits
 from callsheet.core.errors import UsageError
+from callsheet.host.host import Host
 from callsheet.server.app import create_app
 from callsheet.server.guards import LOOPBACK_NAMES, name_in
+from callsheet.server.probes import Probes
 from callsheet.server.site import Site
 from callsheet.server.tokens import VARIABLE
 
@@ -44,17 +49,56 @@ def _bracketed(name: str) -> str:
     return f"[{name.strip('[]')}]" if ":" in name else name
 
 
-def listen(address: str, port: int) -> socket.socket:
+def listen(address: str, port: int, option: str = "--port") -> socket.socket:
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
         listener = socket.create_server((address, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         message = f"Cannot listen on {address}, port {port}: {error.strerror}."
         raise UsageError(
-            "server.cannot_listen", f"{message} `--port 0` takes a free one."
+            "server.cannot_listen", f"{message} `{option} 0` takes a free one."
         ) from None
     # asyncio sets TCP_NODELAY only if the socket names its protocol. Without it, replies lag 40 ms.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
+
+
+def _config(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        # httptools is quicker, but would hold headers of any size for a client with no token.
+        http="h11",
+        h11_max_incomplete_event_size=limits.REQUEST_HEAD_BYTES,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        backlog=_BACKLOG,
+        timeout_graceful_shutdown=2,
+    )
+
+
+@asynccontextmanager
+async def answering_probes(
+    listener: socket.socket, host: Host, is_draining: Callable[[], bool]
+) -> AsyncIterator[None]:
+    """For a process that serves nothing else."""
+    config = _config(Probes(Response(status_code=404), host, is_draining))
+    config.lifespan = "off"
+    server = _Guest(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
+
+
+class _Guest(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        """They belong to the process's own work."""
+        yield
 
 
 class Server(uvicorn.Server):
@@ -69,20 +113,7 @@ class Server(uvicorn.Server):
         resumes: bool = True,
         patience: float = _PATIENCE_SECONDS,
     ) -> None:
-        config = uvicorn.Config(
-            create_app(site, token, allowed_hosts),
-            # httptools is quicker, but would hold headers of any size for a client with no token.
-            http="h11",
-            h11_max_incomplete_event_size=limits.REQUEST_HEAD_BYTES,
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            backlog=_BACKLOG,
-            timeout_graceful_shutdown=2,
-        )
-        super().__init__(config)
+        super().__init__(_config(create_app(site, token, allowed_hosts)))
         self._site = site
         self._resumes = resumes
         self._patience = patience
