@@ -4,16 +4,25 @@ BIN := $(VENV)/bin
 PEERS := .venv-peers
 PDL := .venv-pdl
 
-.PHONY: bench demo fuzz test test-browser test-embedded check
+.PHONY: bench demo fuzz test test-browser test-cluster test-embedded check
 
 demo: $(VENV)/.local
 	@$(BIN)/callsheet demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --dist worksteal --maxprocesses 8 -m "not embedded and not browser"
+	$(BIN)/pytest -q -n auto --dist worksteal --maxprocesses 8 -m "not embedded and not browser and not cluster"
 
 test-browser: $(VENV)/.dev
 	$(BIN)/pytest -q -m browser
+
+# The tests of the store itself, and of the parts of the host that lean on it most.
+ON_POSTGRES := tests/store tests/recovery tests/host/conformance tests/tavern/test_chats.py \
+	tests/tools/test_chat.py $(patsubst %,tests/host/test_%.py,cast chats commits memory \
+	previews recognition retries rollback skills steering)
+
+test-cluster: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2 --dist loadfile -m cluster tests/cluster tests/store/postgres
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not cluster" --postgres $(ON_POSTGRES)
 
 test-embedded: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/pytest -q -m embedded

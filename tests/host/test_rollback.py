@@ -81,6 +81,7 @@ async def test_a_node_with_no_round_left_is_refused(stage):
     assert sql(stage, "SELECT count(*) FROM events") == [(len(run.events),)]
 
 
+@pytest.mark.sqlite
 async def test_it_is_refused_while_driven_and_works_once_interrupted(stage, model, monkeypatch):
     model.says("One.", "Note.", held := Held())
     async with stage.host() as host:

@@ -10,6 +10,7 @@ import pytest
 
 import callsheet
 from tests.host.plans import REPLY, REPLY_THEN_MORE, asked, refusal, said, sql
+from tests.support import on_postgres
 from tests.support.model import Held, text_of
 
 CHILD = """
@@ -29,7 +30,7 @@ async def child(stage, model):
     model.says(held := Held("a"))
     arguments = [stage.file(REPLY), stage.home, json.dumps(model.config())]
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", CHILD, *arguments, stdout=subprocess.PIPE
+        sys.executable, "-c", on_postgres.script(CHILD), *arguments, stdout=subprocess.PIPE
     )
     process.held = held
     try:
@@ -72,6 +73,7 @@ async def test_a_run_waits_for_another_process(stage, model, child):
     assert await said(stage) == ["A", "a", "B", "b"]
 
 
+@pytest.mark.sqlite
 async def test_a_killed_owner_is_noticed_at_once(stage, child):
     async with stage.host() as host:
         assert (await host.find("last")).status == "running"
@@ -97,10 +99,11 @@ async def test_no_turn_misses_the_state_of_a_run_killed_after_its_commit(stage, 
     model.otherwise = "Ok."
     options = f"home={str(stage.home)!r}, config={model.config()!r}, chat='c', message='A'"
     script = f"import callsheet; callsheet.run({str(spec)!r}, {options})"
-    process = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", on_postgres.script(script))
     assert await asyncio.to_thread(held.asked.wait, 60)
     process.kill()
     await process.wait()
+    on_postgres.outlive(stage.home)
     async with stage.host() as host:
         with pytest.raises(callsheet.UsageError, match="interrupted"):
             await host.start(spec, chat="c", message="B")

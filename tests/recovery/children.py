@@ -37,8 +37,7 @@ class Child:
         self.process.kill()
         self.process.join()
         self._pipe.close()
-        if on_postgres.is_on():
-            on_postgres.outlive(self._home)
+        on_postgres.outlive(self._home)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from hashlib import sha256
 from unittest.mock import patch
 
 from callsheet.store import Store
+from callsheet.store.store import STORE_FILE
 from tests.support.postgres import connect, in_schema
 
 VARIABLE = "CALLSHEET_TEST_POSTGRES"
@@ -24,6 +25,11 @@ _SPELLINGS = {
 
 def is_on():
     return VARIABLE in os.environ
+
+
+def script(source):
+    """For `python -c`, from the root of the repository."""
+    return f"from {__name__} import install; install()\n{source}" if is_on() else source
 
 
 @cache
@@ -41,7 +47,9 @@ def install():
     from callsheet.store.postgres import Postgres
 
     def open_store(store, home, database=None, original=Store.__init__):
+        # A preview takes a home without this file to have no store.
         home.mkdir(parents=True, exist_ok=True)
+        (home / STORE_FILE).touch()
         url = in_schema(os.environ[VARIABLE], _schema(home))
         original(store, home, database or Postgres(url, 15))
 
@@ -68,5 +76,5 @@ def clone(source, target):
 
 def outlive(home):
     """After a kill: wait for what the process had sent, and skip the rest of its lease."""
-    if sql(home, "SELECT to_regclass('owners')") != [(None,)]:
+    if is_on() and sql(home, "SELECT to_regclass('owners')") != [(None,)]:
         sql(home, "LOCK TABLE runs, receipts; DELETE FROM owners")

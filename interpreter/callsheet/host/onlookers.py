@@ -25,10 +25,10 @@ _FREE = Price(0, 0)
 class Onlooker(Services):
     @cached_property
     def store(self) -> Store:
-        home = self._home
-        if not (home / STORE_FILE).exists():
+        home, settings = self._home, self.store_settings
+        if not (settings or (home / STORE_FILE).exists()):
             home = Path(self.opened.enter_context(TemporaryDirectory(prefix="callsheet-")))
-        store = Store(home)
+        store = Store(home, settings.database() if settings else None)
         store.memos = _UnchangedMemos(store.memos)
         self.opened.push_async_callback(store.aclose)
         return store

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import aclosing
 from os import PathLike
 from pathlib import Path
 
@@ -89,10 +90,25 @@ class Upkeep:
 
     async def backup(self, file: str | PathLike[str]) -> int:
         """Copy the store to a new file, even while runs are active. Returns its size in bytes."""
+        if self._services.store_settings:
+            message = "This store is in PostgreSQL. Back it up with pg_dump."
+            raise UsageError("backup.not_sqlite", message)
         if not (self.home / STORE_FILE).exists():
             # A mistyped home would otherwise give an empty backup that passes for a real one.
             raise UsageError("backup.no_store", f"There is no store in {self.home} to back up.")
         return await asyncio.to_thread(back_up, self._services.store.path, Path(file))
+
+    async def copy_store(self) -> dict[str, int]:
+        """Copy the home folder's SQLite store into the configured one. Counts the rows by table."""
+        if not (settings := self._services.store_settings):
+            message = "There is no PostgreSQL to copy to. Add `store` to config.yaml."
+            raise UsageError("store.not_configured", message)
+        if not (source := self.home / STORE_FILE).exists():
+            raise UsageError("store.not_found", f"There is no store in {self.home} to copy.")
+        async with aclosing(settings.database()) as target:
+            from callsheet.store.postgres.copying import copy_store
+
+            return await asyncio.to_thread(copy_store, source, target.server)
 
     async def _journal_of(self, run: str) -> list[Event]:
         runs = self._services.store.runs

@@ -1,6 +1,7 @@
 """PostgreSQL as a `Database`. The event loop never waits for it: threads do, each connected."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -37,8 +38,8 @@ class Postgres(Database):
         def attempt(connection: Connection) -> T:
             return work(partial(rows_of, connection))
 
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._reading, self.server.patiently, "read", attempt)
+        read = partial(self.server.patiently, "read", attempt, since=time.monotonic())
+        return await asyncio.get_running_loop().run_in_executor(self._reading, read)
 
     def watch(self, topic: str) -> AbstractContextManager[Changed]:
         return self._listener.watch(topic)

@@ -49,12 +49,14 @@ class Server:
         self._own = threading.local()
         self._connections: set[Connection] = set()
 
-    def patiently(self, action: str, work: Callable[[Connection], T]) -> T:
+    def patiently(
+        self, action: str, work: Callable[[Connection], T], since: float | None = None
+    ) -> T:
         """On this thread's connection, and again after each fault that may pass.
 
         A server that has never answered is not waited for: its address is more likely wrong.
         """
-        give_up, pause = time.monotonic() + STORE_PATIENCE_SECONDS, _PAUSE_SECONDS
+        give_up, pause = (since or time.monotonic()) + STORE_PATIENCE_SECONDS, _PAUSE_SECONDS
         while True:
             try:
                 with self.connection() as connection:
