@@ -3,8 +3,9 @@
 import asyncio
 import re
 import signal
+import threading
 from collections import Counter
-from itertools import count
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -24,10 +25,36 @@ nodes:
 """
 
 
+class Gate:
+    """A model that repeats its prompt, and can hold its calls until every slot has one."""
+
+    def __init__(self):
+        self._open, self._held, self._words = threading.Event(), [], ""
+        self._open.set()
+
+    def __call__(self, request):
+        if not self._open.is_set() and self._words in last_of(request):
+            self._held.append(request)
+            self._open.wait(60)
+        return last_of(request)
+
+    @asynccontextmanager
+    async def full(self, slots, words=""):
+        async def is_full():
+            return len(self._held) >= slots
+
+        self._held, self._words = [], words
+        self._open.clear()
+        try:
+            await until(is_full)
+            yield
+        finally:
+            self._open.set()
+
+
 @pytest.mark.timeout(240)
 async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, model, postgres):
-    calls, plan, ended = count(), stage.compile(PLAN), []
-    model.otherwise = lambda request: f"{last_of(request)} (call {next(calls)})"
+    plan, ended, model.otherwise = stage.compile(PLAN), [], (gate := Gate())
     killed, frozen, steady = cluster.workers(3, "--concurrency", SLOTS)
 
     async def converse(host, chat):
@@ -35,22 +62,27 @@ async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, mo
             run = await host.start(plan, chat=chat, message=f"Message {turn}.")
             ended.append((await run.result()).status)
 
-    async def after(number):
+    async def after(more):
+        goal = len(ended) + more
+
         async def has_come():
-            return len(ended) >= number
+            return len(ended) >= goal
 
         await until(has_come)
 
     async def do_harm():
         await after(30)
-        killed.kill()
-        await after(60)
-        frozen.send_signal(signal.SIGSTOP)
+        async with gate.full(3 * SLOTS, "Turn"):
+            killed.kill()
+        await after(30)
+        async with gate.full(2 * SLOTS, "Judge"):
+            frozen.send_signal(signal.SIGSTOP)
         await asyncio.sleep(2.5 * cluster.config["store"]["leaseSeconds"])
-        frozen.send_signal(signal.SIGCONT)
-        await after(len(ended) + 20)
+        async with gate.full(SLOTS):
+            frozen.send_signal(signal.SIGCONT)
+        await after(10)
         assert len(ended) < CHATS * TURNS, "the restart must meet runs"
-        await asyncio.to_thread(postgres.restart)
+        await asyncio.to_thread(postgres.restart, "immediate")
 
     async with cluster.host() as host:
         chats = [f"chat{number}" for number in range(CHATS)]
@@ -68,7 +100,7 @@ async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, mo
             types = Counter(event.type for event in await host.events(run.run_id))
             assert types["run_committed"] == types["run_completed"] == 1
             taken_over += types["run_resumed"] > 1
-        assert taken_over, "the faults must have met runs"
+        assert taken_over >= 2 * SLOTS, "both workers must have lost all their runs"
         assert len(await histories(host)) == CHATS * TURNS
 
     for worker in (frozen, steady):

@@ -61,7 +61,7 @@ def test_the_default_imports_none_of_it(stage, model):
     program = f"""if True:
         import sys, callsheet, callsheet.cli.app
         print(callsheet.run({str(stage.file(COUNTING))!r}, config={model.config()!r}).reply)
-        print([name for name in sys.modules if name.startswith(("temporalio", "callsheet.cluster"))])
+        print([m for m in sys.modules if m.startswith(("temporalio", "callsheet.cluster"))])
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "Hello.\n[]\n", done.stderr

@@ -179,8 +179,8 @@ async def test_a_worker_that_lacks_a_key_or_a_tool_leaves_the_run_for_another(
         assert [await status_of(host, run) for run in runs] == ["queued"] * 2
         async with working(cluster, tools=[peek]):
             assert [(await run.result()).status for run in runs] == ["completed"] * 2
-        for history in (await histories(host)).values():
-            assert "DESK_KEY" not in str(history.events) and "desk.peek" not in str(history.events)
+            for history in (await histories(host)).values():
+                assert not any(word in str(history.events) for word in ("DESK_KEY", "desk.peek"))
 
 
 async def test_no_text_or_key_reaches_temporal(cluster, stage, model, monkeypatch):

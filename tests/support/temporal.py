@@ -36,9 +36,14 @@ class Temporal:
         # It prints its addresses once it serves.
         assert self._process.stdout.readline(), "Temporal must start"
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def stop(self):
         self._process.kill()
-        self._process.communicate()
+        self._process.wait()
+        self._process.stdout.close()
 
     def __enter__(self):
         self.start()
@@ -68,7 +73,7 @@ class Process(subprocess.Popen):
 
 
 class Cluster:
-    """One store and one task queue. Each process has a home of its own, unless they share SQLite."""
+    """One store and one task queue. Each process has its own home, unless they share SQLite."""
 
     def __init__(self, folder, temporal, config, **settings):
         queue = {"address": temporal.address, "taskQueue": uuid4().hex, **settings}
