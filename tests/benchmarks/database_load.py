@@ -19,7 +19,7 @@ from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
 
 RUNS = 40
-PLAN = "nodes: [{id: write, type: llm, prompt: Write., maxRounds: 20}]"
+PLAN = "nodes: [{id: write, prompt: Write., expectedArtifacts: [output/main.md], maxRounds: 20}]"
 TOTALS = """
 SELECT sum(calls) FILTER (WHERE query NOT IN ('BEGIN', 'COMMIT')),
     sum(calls) FILTER (WHERE query = 'COMMIT'),

@@ -81,7 +81,7 @@ async def test_an_owner_writes_nothing_from_the_moment_that_its_run_is_taken(url
 
 
 async def test_a_writer_that_stands_still_loses_its_locks_and_then_works_once(url, stage):
-    frozen, other, thaw, seen = Postgres(url, 1), Postgres(url, 15), threading.Event(), []
+    frozen, other, thaw, seen = Postgres(url, 3), Postgres(url, 15), threading.Event(), []
 
     def count(transaction, pause=lambda: None):
         ((number,),) = transaction.execute("SELECT count(*) FROM leases")
@@ -90,11 +90,14 @@ async def test_a_writer_that_stands_still_loses_its_locks_and_then_works_once(ur
         transaction.execute("INSERT INTO leases VALUES (?, '')", [str(number)])
         return number
 
-    slow = frozen.write(lambda transaction: count(transaction, thaw.wait), alone=["count"])
+    slow = frozen.write(
+        lambda transaction: count(transaction, thaw.wait), alone=["count"], shared=["w"]
+    )
     while not seen:  # noqa: ASYNC110 - another thread
         await asyncio.sleep(0.01)
     try:
-        assert await other.write(lambda transaction: "free", alone=["another"]) == "free"
+        assert await other.write(lambda transaction: "free", alone=["x"], shared=["w"]) == "free"
+        assert rows(url, "SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'")
         assert await other.write(count, alone=["count"]) == 0
     finally:
         thaw.set()
