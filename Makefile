@@ -52,6 +52,7 @@ bench: $(VENV)/.dev $(PEERS)/.installed $(PDL)/bin/pdl-lint
 	$(BIN)/python tests/benchmarks/endpoint.py
 	$(BIN)/python tests/benchmarks/timeline.py
 	$(BIN)/python tests/benchmarks/traces.py
+	$(BIN)/python -m tests.benchmarks.cluster
 
 $(PEERS)/.installed: tests/benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

@@ -99,7 +99,7 @@ async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, mo
         for run in await host.runs():
             types = Counter(event.type for event in await host.events(run.run_id))
             assert types["run_committed"] == types["run_completed"] == 1
-            taken_over += types["run_resumed"] > 1
+            taken_over += types["run_resumed"] - 1
         assert taken_over >= 2 * SLOTS, "both workers must have lost all their runs"
         assert len(await histories(host)) == CHATS * TURNS
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 
 import pytest
 
@@ -23,6 +24,13 @@ from tests.support.model import Held, Status, last_of
 from tests.support.temporal import Cluster, Temporal
 
 pytestmark = pytest.mark.cluster
+
+MCP_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("desk")
+server.tool(name="peek")(lambda: "Seen.")
+server.run()
+"""
 
 
 async def test_a_run_is_queued_until_a_worker_comes(cluster, stage, model):
@@ -183,6 +191,55 @@ async def test_a_worker_that_lacks_a_key_or_a_tool_leaves_the_run_for_another(
                 assert not any(word in str(history.events) for word in ("DESK_KEY", "desk.peek"))
 
 
+async def test_a_worker_that_lacks_an_mcp_server_leaves_the_run_for_another(cluster, stage, model):
+    worker = cluster.workers(1)[0]
+    (server := stage.folder / "desk.py").write_text(MCP_SERVER)
+    cluster.config["mcpServers"] = {"desk": {"command": sys.executable, "args": [str(server)]}}
+    model.says("Done.")
+    async with cluster.host() as host:
+        run = await host.start(stage.compile(PEEKING.replace("desk.peek", "mcp.desk.peek")))
+        worker.until_it_says("`desk`, which is not configured").terminate()
+        assert await status_of(host, run) == "queued" and model.requests == []
+
+
+async def test_a_prompt_waits_for_the_state_of_a_reply_whose_run_is_queued(cluster, stage, model):
+    late = """
+    state: {turns: {type: integer, default: 0}}
+    nodes:
+      - {id: say, prompt: "Turn {{ state.turns }}.", writeTo: output/main.md}
+      - {id: publish, tool: workspace.commit}
+      - {id: judge, prompt: Judge.}
+      - {id: count, set: {turns: state.turns + 1}}
+    """
+    model.says("Hello.", held := Held())
+    model.otherwise, plan = last_of, stage.compile(late)
+    said = [("user", "Hi."), ("assistant", "Hello."), ("user", "More.")]
+    messages = [{"role": role, "content": text} for role, text in said]
+    async with cluster.host() as host:
+        async with working(cluster):
+            first = await host.start(plan, messages=messages[:1], recognise=True)
+            await asked(held)
+        assert (await status_of(host, first), await first.reply()) == ("queued", "Hello.")
+        second = asyncio.create_task(host.start(plan, messages=messages, recognise=True))
+        assert not (await asyncio.wait([second], timeout=0.2))[0]
+        async with working(cluster):
+            assert "Turn 1." in (await (await second).result()).reply
+
+
+async def test_workers_on_one_machine_can_share_sqlite(cluster, stage, model):
+    del cluster.config["store"]
+    model.says(held := Held(), "Again.")
+    (worker,) = cluster.workers(1)
+    async with cluster.host() as host:
+        run = await host.start(stage.compile(COUNTING), chat="tale", message="Hi.")
+        await asked(held)
+        worker.kill()
+        worker.wait()
+        assert await status_of(host, run) == "queued"
+        async with working(cluster):
+            assert (await run.result()).reply == "Again."
+
+
 async def test_no_text_or_key_reaches_temporal(cluster, stage, model, monkeypatch):
     cluster.config["connections"]["desk"]["apiKeyEnv"] = "DESK_KEY"
     monkeypatch.setenv("DESK_KEY", "secret-key")
@@ -244,7 +301,7 @@ async def test_runs_outlive_a_temporal_that_was_down_and_forgot_them(
             assert list((await host.health()).faults) == ["temporal"]
             with pytest.raises(callsheet.UsageError, match=f"Temporal at {temporal.address}"):
                 await newcomer.start(plan, chat="tale", message="Hi.")
-            assert len(await host.runs()) == 2 and await host.chats() == []
+            assert len(await host.runs()) == 2 and await host.list_chats() == []
             temporal.start()
             async with working(own):
                 assert [(await run.result()).reply for run in (forgotten, unheard)] == ["Done."] * 2

@@ -23,7 +23,7 @@ from callsheet.engine.prefixes import RETRIED
 from callsheet.engine.state import RunState
 from callsheet.host.forking import Fork, inherit
 from callsheet.host.freezing import freeze
-from callsheet.host.linking import Rehearsal, link
+from callsheet.host.linking import Rehearsal, link, require_servers
 from callsheet.host.requests import RunOptions
 from callsheet.host.runs import LiveRun, Run, RunResult, StoredRun
 from callsheet.host.services import Services
@@ -103,12 +103,14 @@ class Launcher:
     async def take(self, run_id: str) -> LiveRun | None:
         """As a worker does. None if the run has ended or waits."""
         runs = self._services.store.runs
-        if (status := (await runs.find(run_id)).status) == "running":
+        # A driver here that has lost the run must not get it back by this process's claim.
+        if run_id in self.live or (status := (await runs.find(run_id)).status) == "running":
             raise run_busy(run_id)
         if status != "queued":
             return None
         state = replay(await runs.events(run_id))
         await self._require_means(state, None)
+        await require_servers(self._services, state)
         async with AsyncExitStack() as held:
             if (log := await self._claim(run_id, None, held)) is None:
                 raise run_busy(run_id)
@@ -187,7 +189,9 @@ class Launcher:
         events = await self._services.store.runs.events(run_id)
         journal = Journal(log, replay(events), events)
         denied = self._services.denied_among(journal.state.tools) if goes_on else ()
-        journal.record(resumption(journal.state, denied))
+        # An earlier driver in this process may have ended it since the claim.
+        if journal.state.status not in ENDED:
+            journal.record(resumption(journal.state, denied))
         return self._launch(journal, held.pop_all(), context)
 
     async def _dispatch(

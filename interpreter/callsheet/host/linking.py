@@ -64,6 +64,17 @@ def require_configured(services: Services, server: str) -> None:
     )
 
 
+async def require_servers(services: Services, state: RunState) -> None:
+    """Each server whose tools the run may still call must be configured here, and answer."""
+    if names := [spec.name for spec in state.created.tools if is_mcp(spec.name)]:
+        from callsheet.compiler.open_tools import server_of
+
+        allowed = set(names).difference(state.denied_tools, services.denied_among(names))
+        for server in sorted({server_of(name) for name in allowed}):
+            require_configured(services, server)
+            await services.mcp.tools(server)
+
+
 async def _with_listed_tools(
     services: Services, plan: CompiledPlan, parent: RunState | None
 ) -> Linked:

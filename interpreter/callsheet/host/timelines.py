@@ -167,7 +167,9 @@ class Timeline:
     def _add(self, event: Event) -> None:
         fact = event.fact
         key = fact.node_id if isinstance(fact, facts.NodeFact) else ""
-        said = None if fact.level == "debug" else saying(fact)
+        # A worker takes even a new run over, which is no news.
+        is_first_taken = type(fact) is facts.RunResumed and not self._started
+        said = None if fact.level == "debug" or is_first_taken else saying(fact)
         if isinstance(fact, facts.ToolCallCompleted | facts.ToolCallFailed):
             said = self._called(event.seq, fact, said)
         fold(self._state, event)
