@@ -92,7 +92,7 @@ def row(folder, postgres, temporal, port, workers, delay, slots, chats, turns):
 
         plan = callsheet.compile(folder / "plan.yaml")
         figures = asyncio.run(measure(cluster, plan, chats, turns, spent))
-    print("|", " | ".join([f"{delay:,} ms", f"{workers} of {slots}", *figures]), "|", flush=True)
+    print("|", " | ".join([f"{delay:,} ms", f"{workers} × {slots}", *figures]), "|", flush=True)
 
 
 def main():
@@ -105,8 +105,8 @@ def main():
     with postgres, temporal, subprocess.Popen(command, stdout=subprocess.PIPE) as model:
         try:
             port = int(model.stdout.readline())
-            heads = ["Model", "Workers, of slots", "Runs a second", "A run alone"]
-            heads += ["Front", "Workers", "PostgreSQL", "Temporal"]
+            heads = ["Model", "Workers × slots", "Runs a second", "A run alone"]
+            heads += ["Caller", "Workers", "PostgreSQL", "Temporal"]
             print("|", " | ".join(heads), "|\n|" + " --- |" * len(heads))
             for workload in WORKLOADS:
                 for workers in (1, 2):

@@ -2,20 +2,22 @@
 
 import asyncio
 import json
-import os
 import re
 
 import httpx
 import pytest
 
-from callsheet.server.plans import Plans
-from callsheet.server.site import Site
 from tests.cluster.support import COUNTING, GATED, asked, until, working
 from tests.support.model import Held, last_of
 
 pytestmark = pytest.mark.cluster
 
 TOKEN = "one-token-for-both-servers"
+
+
+@pytest.fixture(autouse=True)
+def _token(monkeypatch):
+    monkeypatch.setenv("CALLSHEET_TOKEN", TOKEN)
 
 
 def client_of(server):
@@ -25,8 +27,8 @@ def client_of(server):
 
 
 async def test_a_run_begun_on_one_is_watched_and_steered_from_the_other(cluster, stage, model):
-    env, plan = {**os.environ, "CALLSHEET_TOKEN": TOKEN}, stage.file(GATED)
-    servers = [cluster.spawn("serve", plan, "--port", 0, env=env) for _ in range(2)]
+    plan = stage.file(GATED)
+    servers = [cluster.spawn("serve", plan, "--port", 0) for _ in range(2)]
     model.says("First.", last_of, doomed := Held(), kept := Held("Kept."))
     async with client_of(servers[0]) as one, client_of(servers[1]) as two, working(cluster):
         name = (await one.get("/v1/models")).json()["data"][0]["id"]
@@ -64,15 +66,14 @@ async def test_a_run_begun_on_one_is_watched_and_steered_from_the_other(cluster,
         assert (await two.get(f"/api/runs/{run}")).json()["reply"] == "Kept."
 
 
-async def test_a_servers_limit_counts_the_whole_clusters_runs(cluster, stage):
+async def test_a_servers_limit_counts_the_whole_clusters_runs(cluster, stage, tmp_path):
     plan = stage.file(COUNTING)
-    async with cluster.host() as host, cluster.host() as other:
-        plans = Plans([plan], ())
-        site, (name,) = Site(host, plans, "", max_runs=2), plans.names()
+    server = cluster.spawn("serve", plan, "--port", 0, "--max-runs", 2)
+    async with client_of(server) as client, cluster.host() as other:
+        body = {"plan": (await client.get("/v1/models")).json()["data"][0]["id"]}
         theirs = await other.start(plan)
-        await site.start(name)
-        with pytest.raises(Exception, match="which is its limit"):
-            await site.start(name)
+        assert (await client.post("/api/runs", json=body)).json()["status"] == "queued"
+        assert (await client.post("/api/runs", json=body)).status_code == 429
         await theirs.cancel()
-        await site.start(name)
-        assert not (host.home / "serving").exists()
+        assert (await client.post("/api/runs", json=body)).status_code == 202
+        assert not list(tmp_path.glob("*/serving"))

@@ -8,6 +8,7 @@ import click
 from callsheet.cli.commands import command, given_tools, open_host
 from callsheet.cli.output import note, write
 from callsheet.cli.running import model_option
+from callsheet.core import limits
 from callsheet.core.errors import UsageError
 from callsheet.spec.diagnostics import SpecError
 
@@ -29,6 +30,13 @@ _EXTRA = ("fastapi", "sse_starlette", "uvicorn")
     help="A name or address that clients may call it by; may be repeated.",
 )
 @click.option("--no-resume", is_flag=True, help="Leave the last server's interrupted runs alone.")
+@click.option(
+    "--max-runs",
+    type=click.IntRange(min=1),
+    default=limits.SERVER_RUNS,
+    metavar="N",
+    help=f"Under way at once, here or with workers; {limits.SERVER_RUNS:,}.",
+)
 async def serve(
     paths: tuple[str, ...],
     port: int,
@@ -36,6 +44,7 @@ async def serve(
     address: str,
     names: tuple[str, ...],
     no_resume: bool,
+    max_runs: int,
 ) -> None:
     """Serve plans to SillyTavern, a browser and other programs."""
     require_server_extra()
@@ -53,7 +62,7 @@ async def serve(
         await host.health()
         token = given or tokens.kept_token(host.home)
         with serving.listen(address, port) as listener:
-            site = Site(host, plans, serving.url_of(listener, names))
+            site = Site(host, plans, serving.url_of(listener, names), max_runs)
             for name in plans.names():
                 try:
                     await plans.get(name)
