@@ -24,21 +24,18 @@ if TYPE_CHECKING:
     from callsheet.core.ports import RetractableChats as RetractableChats
     from callsheet.core.ports import SearchableChats as SearchableChats
     from callsheet.core.skills import Skill as Skill
-    from callsheet.host.approvals import Approval as Approval
+    from callsheet.host.authoring.explaining import Explanation as Explanation
+    from callsheet.host.authoring.explaining import explain as explain
+    from callsheet.host.authoring.importing import Imported as Imported
+    from callsheet.host.authoring.importing import import_file as import_file
+    from callsheet.host.authoring.previews import Prompt as Prompt
+    from callsheet.host.authoring.previews import preview as preview
     from callsheet.host.conformance import CHAT_RULES as CHAT_RULES
     from callsheet.host.conformance import check_chat_store as check_chat_store
     from callsheet.host.conformance.rules import BrokenRules as BrokenRules
     from callsheet.host.conformance.rules import ChatRule as ChatRule
-    from callsheet.host.explaining import Explanation as Explanation
-    from callsheet.host.explaining import explain as explain
     from callsheet.host.health import Health as Health
     from callsheet.host.host import Host as Host
-    from callsheet.host.importing import Imported as Imported
-    from callsheet.host.importing import import_file as import_file
-    from callsheet.host.points import Checkpoint as Checkpoint
-    from callsheet.host.points import Diff as Diff
-    from callsheet.host.previews import Prompt as Prompt
-    from callsheet.host.previews import preview as preview
     from callsheet.host.runs import Run as Run
     from callsheet.host.runs import RunResult as RunResult
     from callsheet.host.runs import RunUsage as RunUsage
@@ -50,6 +47,9 @@ if TYPE_CHECKING:
     from callsheet.host.tool_marks import ToolError as ToolError
     from callsheet.host.tool_marks import tool as tool
     from callsheet.host.upkeep import RolledBack as RolledBack
+    from callsheet.host.views.approvals import Approval as Approval
+    from callsheet.host.views.points import Checkpoint as Checkpoint
+    from callsheet.host.views.points import Diff as Diff
     from callsheet.spec.diagnostics import Diagnostic as Diagnostic
     from callsheet.spec.diagnostics import SpecError as SpecError
     from callsheet.store.pruning import Pruned as Pruned
@@ -70,15 +70,15 @@ _EXPORTS = {
     "core.events": ["Event"],
     "core.ports": ["ChatStore", "RetractableChats", "SearchableChats"],
     "core.skills": ["Skill"],
-    "host.approvals": ["Approval"],
+    "host.views.approvals": ["Approval"],
     "host.conformance": ["CHAT_RULES", "check_chat_store"],
     "host.conformance.rules": ["BrokenRules", "ChatRule"],
-    "host.explaining": ["Explanation", "explain"],
+    "host.authoring.explaining": ["Explanation", "explain"],
     "host.health": ["Health"],
     "host.host": ["Host"],
-    "host.importing": ["Imported", "import_file"],
-    "host.points": ["Checkpoint", "Diff"],
-    "host.previews": ["Prompt", "preview"],
+    "host.authoring.importing": ["Imported", "import_file"],
+    "host.views.points": ["Checkpoint", "Diff"],
+    "host.authoring.previews": ["Prompt", "preview"],
     "host.runs": ["Run", "RunResult", "RunUsage"],
     "host.shortcuts": ["compile", "lint", "run", "test"],
     "host.tool_marks": ["ToolContext", "ToolError", "tool"],

@@ -27,7 +27,7 @@ from callsheet.gateway import Connection
 from callsheet.gateway.channel import _exchange
 from callsheet.gateway.transport import _read
 from callsheet.gateway.wire import open_format
-from callsheet.host.importing import import_file
+from callsheet.host.authoring.importing import import_file
 from callsheet.store import lines
 from callsheet.tavern.cards import read_card_file
 from callsheet.tavern.chats import open_chat

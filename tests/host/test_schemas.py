@@ -6,7 +6,7 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from callsheet.cli.app import app
-from callsheet.host.schemas import schemas
+from callsheet.host.authoring.schemas import schemas
 from callsheet.spec.documents import Header
 
 ROOT = Path(__file__).parents[2]

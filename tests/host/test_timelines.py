@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from callsheet.core.errors import UsageError
 from callsheet.core.facts import ModelCompleted
 from callsheet.core.model import Message, Native
-from callsheet.host.redlines import redlines
-from callsheet.host.timelines import Timeline
+from callsheet.host.views.redlines import redlines
+from callsheet.host.views.timelines import Timeline
 from callsheet.workspace.diffs import exact_diff
 from tests.support.model import FINISH, Answer, call, write
 

@@ -7,7 +7,7 @@ import pytest_asyncio
 from pygls.uris import to_fs_path
 
 import callsheet
-from callsheet.host.schemas import schemas
+from callsheet.host.authoring.schemas import schemas
 from callsheet.lsp.place import TOOL_KEYS
 from tests.lsp.editor import CURSOR, covered, started
 

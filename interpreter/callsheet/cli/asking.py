@@ -17,10 +17,10 @@ from callsheet.cli.output import note
 from callsheet.core.controls import harmless, one_line
 from callsheet.core.errors import UsageError
 from callsheet.core.paths import is_read_only
-from callsheet.host.approvals import Approval
 from callsheet.host.host import Host
 from callsheet.host.runs import Run
-from callsheet.host.wording import short_id
+from callsheet.host.views.approvals import Approval
+from callsheet.host.views.wording import short_id
 from callsheet.workspace.diffs import diff_of
 from callsheet.workspace.files import Workspace
 

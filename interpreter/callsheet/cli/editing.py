@@ -14,7 +14,7 @@ from callsheet.core.errors import UsageError
 @click.argument("folder", metavar="[DIR]", default=".")
 def schema(folder: str) -> None:
     """Write JSON Schemas of documents, pack.yaml and config.yaml."""
-    from callsheet.host.schemas import schema_files
+    from callsheet.host.authoring.schemas import schema_files
 
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)

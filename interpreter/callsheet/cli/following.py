@@ -15,9 +15,15 @@ from callsheet.core.events import Event
 from callsheet.core.facts import RunForked
 from callsheet.core.records import JsonObject
 from callsheet.host.host import Host
-from callsheet.host.reports import Report
 from callsheet.host.runs import Run, RunResult
-from callsheet.host.wording import error_line, origin_line, progress_line, short_id, summary_line
+from callsheet.host.views.reports import Report
+from callsheet.host.views.wording import (
+    error_line,
+    origin_line,
+    progress_line,
+    short_id,
+    summary_line,
+)
 
 
 async def follow(host: Host, run: Run, as_json: bool, past: Sequence[Event] = ()) -> int:

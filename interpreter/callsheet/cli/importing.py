@@ -41,7 +41,7 @@ def import_(file: str, output: str | None) -> None:
 
 def warn_of_preset(plan: "CompiledPlan", path: str | None) -> None:
     if path is not None:
-        from callsheet.host.presets import preset_warnings
+        from callsheet.host.starting.presets import preset_warnings
 
         for sentence in preset_warnings(plan, path):
             note(f"warning[preset]: {sentence}")

@@ -14,9 +14,9 @@ from rich.text import Text
 from callsheet.cli.tables import cell, mark, model_name, node_name
 from callsheet.core.controls import harmless
 from callsheet.core.events import Event
-from callsheet.host.reports import Report, Row
 from callsheet.host.runs import Run
-from callsheet.host.wording import duration, row_notes, setback, warning
+from callsheet.host.views.reports import Report, Row
+from callsheet.host.views.wording import duration, row_notes, setback, warning
 
 _FRAME_SECONDS = 0.08
 _STREAM_LINES = 6

@@ -34,7 +34,7 @@ async def runs(limit: int | None, whole: bool, as_json: bool) -> None:
         note("There are no runs yet. Try `callsheet demo`.")
     else:
         from callsheet.cli.tables import cell, status_cell, table, write_table
-        from callsheet.host.wording import short_id
+        from callsheet.host.views.wording import short_id
 
         parents = ["parent"] if any(run.parent for run in found) else []
         rows = (
@@ -60,7 +60,7 @@ async def show(run: str, as_json: bool) -> None:
     from callsheet.cli.asking import explain
     from callsheet.cli.tables import node_table, write_table
     from callsheet.host.runs import ForkUsage
-    from callsheet.host.wording import bill, error_line
+    from callsheet.host.views.wording import bill, error_line
 
     async with open_host() as host:
         info = await host.find(run)

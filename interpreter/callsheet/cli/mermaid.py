@@ -6,7 +6,7 @@ from itertools import count
 
 from callsheet.cli.plan_tree import calls_text, kind_text, value_text
 from callsheet.core.controls import one_line
-from callsheet.host.explaining import ExplainedNode, Explanation
+from callsheet.host.authoring.explaining import ExplainedNode, Explanation
 
 _SHAPES = {"model": '["{}"]', "tool": '[["{}"]]', "set": '[/"{}"/]'}
 _SHOWN = ("role", "tool", "planId", "when", "repeat", "forEach", "writeTo", "approvalRequired")

@@ -13,11 +13,11 @@ from rich.text import Text
 from callsheet.cli.tables import cell, table
 from callsheet.core.controls import harmless, one_line
 from callsheet.core.records import Json
-from callsheet.host.explaining import Case, Cases, ExplainedNode, Explanation, RoleModel
-from callsheet.host.origins import Origin, Setting
+from callsheet.host.authoring.explaining import Case, Cases, ExplainedNode, Explanation, RoleModel
+from callsheet.host.authoring.origins import Origin, Setting
 
 if TYPE_CHECKING:
-    from callsheet.host.previews import Prompt
+    from callsheet.host.authoring.previews import Prompt
 
 _NAME_WIDTH = 25
 _VALUE_WIDTH = 44

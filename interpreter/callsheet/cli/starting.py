@@ -37,7 +37,7 @@ def init(folder: str) -> None:
 def _starter() -> dict[str, str]:
     from importlib.resources import files
 
-    from callsheet.host.schemas import schema_files
+    from callsheet.host.authoring.schemas import schema_files
     from callsheet.spec.packs import MANIFEST
 
     texts, schemas = {}, {}

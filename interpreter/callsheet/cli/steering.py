@@ -79,7 +79,7 @@ async def resume(run: str, model: str | None, as_json: bool) -> int:
 async def cancel(run: str, as_json: bool) -> None:
     """Stop a run, whichever process drives it."""
     from callsheet.cli.following import reporting_no_run
-    from callsheet.host.wording import summary_line
+    from callsheet.host.views.wording import summary_line
 
     async with open_host() as host:
         with reporting_no_run(as_json):

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from callsheet.cli.output import write_line
 from callsheet.core.controls import one_line
-from callsheet.host.reports import Row
-from callsheet.host.wording import duration, money, row_notes, status_word
+from callsheet.host.views.reports import Row
+from callsheet.host.views.wording import duration, money, row_notes, status_word
 
 _LOOKS = {
     "running": ("•", "cyan"),

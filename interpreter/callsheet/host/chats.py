@@ -9,11 +9,11 @@ from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.chat import ChatInfo, ChatMessage, ChatSummary, Swipe
 from callsheet.core.errors import UsageError
 from callsheet.core.inputs import Memory
-from callsheet.host.cast import Cast
-from callsheet.host.macros import seeded
-from callsheet.host.requests import RunOptions, check_options, check_text
-from callsheet.host.scenes import add_first_words, memory_before
 from callsheet.host.services import Services
+from callsheet.host.starting.cast import Cast
+from callsheet.host.starting.macros import seeded
+from callsheet.host.starting.requests import RunOptions, check_options, check_text
+from callsheet.host.starting.scenes import add_first_words, memory_before
 from callsheet.store import Store
 
 

@@ -14,20 +14,20 @@ from callsheet.core.records import JsonObject
 from callsheet.engine.approvals import checked_edits
 from callsheet.engine.fold import replay
 from callsheet.engine.state import RunState
-from callsheet.host.approvals import Approval, pending_approvals, question_for
 from callsheet.host.chats import ChatKeeping
 from callsheet.host.config import ConfigSource, HostConfig, home_folder
-from callsheet.host.forking import Fork
 from callsheet.host.health import Health, check_health
 from callsheet.host.inspection import Inspection
 from callsheet.host.launcher import Launcher
 from callsheet.host.mcp_access import McpAccess
-from callsheet.host.reports import Report
-from callsheet.host.requests import RunOptions, check_options, check_text
 from callsheet.host.runs import Run, RunResult, standing
 from callsheet.host.services import Services
 from callsheet.host.skills import SkillLibrary
+from callsheet.host.starting.forking import Fork
+from callsheet.host.starting.requests import RunOptions, check_options, check_text
 from callsheet.host.toolbox import Tools
+from callsheet.host.views.approvals import Approval, pending_approvals, question_for
+from callsheet.host.views.reports import Report
 from callsheet.host.workers import Workers
 from callsheet.store import Store
 from callsheet.store.runs import RunInfo
@@ -101,7 +101,7 @@ class Host(Inspection, ChatKeeping):
         check_options(options)
         plan = self._compiled(plan)
         if (preset := options.get("preset")) is not None:
-            from callsheet.host.presets import with_preset
+            from callsheet.host.starting.presets import with_preset
 
             plan = with_preset(plan, preset, self._services.catalogue)
         return await self._launcher.start(plan, options)
@@ -229,7 +229,7 @@ class Host(Inspection, ChatKeeping):
 
     async def export(self, run: str, folder: str | PathLike[str]) -> None:
         """Write the run's journal and files into a new or empty folder."""
-        from callsheet.host.export import export_run
+        from callsheet.host.views.export import export_run
 
         info = await self.find(run)
         await asyncio.to_thread(export_run, info, await self.events(info.run_id), Path(folder))

@@ -15,13 +15,13 @@ from callsheet.core.events import Event
 from callsheet.core.model import Message, Native, Reasoning, ToolCall, Usage
 from callsheet.core.records import JsonObject, Record
 from callsheet.core.tools import Catalogue, ToolSpec
-from callsheet.host.points import standing_at
-from callsheet.host.requests import RunOptions
+from callsheet.host.starting.requests import RunOptions
 from callsheet.host.upkeep import Upkeep
+from callsheet.host.views.points import standing_at
 from callsheet.tools import BUILTIN_TOOLS
 
 if TYPE_CHECKING:
-    from callsheet.host.previews import Prompt
+    from callsheet.host.authoring.previews import Prompt
     from callsheet.spec.diagnostics import Diagnostic
 
 
@@ -83,7 +83,7 @@ class Inspection(Upkeep):
         self, plan: CompiledPlan, node: str, **options: Unpack[RunOptions]
     ) -> "Prompt":
         """As `callsheet.preview`, with this host's home, configuration and model."""
-        from callsheet.host.previews import preview
+        from callsheet.host.authoring.previews import preview
 
         services = self._services
         if options.get("chat") is not None and services.chats is not services.store.chats:
@@ -113,7 +113,7 @@ def lint_text(
 ) -> "list[Diagnostic]":
     """As a lone file, which can refer to no other. Nothing is read from the disk."""
     from callsheet.compiler.pipeline import check_pack_alone
-    from callsheet.host.pack_checks import check_carried_files
+    from callsheet.host.authoring.pack_checks import check_carried_files
     from callsheet.spec.diagnostics import SpecError, in_order
     from callsheet.spec.loader import decode
     from callsheet.spec.located import Source

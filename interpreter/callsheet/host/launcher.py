@@ -21,12 +21,12 @@ from callsheet.engine.fold import fold, replay
 from callsheet.engine.journal import Journal
 from callsheet.engine.prefixes import RETRIED
 from callsheet.engine.state import RunState
-from callsheet.host.forking import Fork, inherit
-from callsheet.host.freezing import freeze
-from callsheet.host.linking import Rehearsal, link, require_servers
-from callsheet.host.requests import RunOptions
 from callsheet.host.runs import LiveRun, Run, RunResult, StoredRun
 from callsheet.host.services import Services
+from callsheet.host.starting.forking import Fork, inherit
+from callsheet.host.starting.freezing import freeze
+from callsheet.host.starting.linking import Rehearsal, link, require_servers
+from callsheet.host.starting.requests import RunOptions
 from callsheet.store.amendments import run_busy
 from callsheet.store.run_log import StoredLog
 from callsheet.store.runs import UNDER_WAY

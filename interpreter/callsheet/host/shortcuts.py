@@ -11,8 +11,8 @@ from callsheet.host.toolbox import Toolbox, Tools
 if TYPE_CHECKING:
     from callsheet.compiler import CompiledPlan, Diagnostic
     from callsheet.host.config import ConfigSource
-    from callsheet.host.requests import RunOptions
     from callsheet.host.runs import RunResult
+    from callsheet.host.starting.requests import RunOptions
     from callsheet.host.testing.results import Verdicts
 
 
@@ -25,7 +25,7 @@ def compile(path: str | PathLike[str], *, tools: Tools = ()) -> "CompiledPlan":
 
 def lint(*paths: str | PathLike[str], tools: Tools = ()) -> "list[Diagnostic]":
     from callsheet.compiler import lint_paths
-    from callsheet.host.pack_checks import check_carried_files
+    from callsheet.host.authoring.pack_checks import check_carried_files
 
     return lint_paths(paths, Toolbox(tools).catalogue, check_carried_files)
 

@@ -16,7 +16,7 @@ from callsheet.core.chat import Card
 from callsheet.core.errors import UsageError
 from callsheet.core.skills import MAIN_FILE, SKILL_TOOLS, Skill, SkillBundle, split_header, text_in
 from callsheet.core.spelling import suggest
-from callsheet.host.cast import read_given
+from callsheet.host.starting.cast import read_given
 from callsheet.spec.settings import SkillComponent
 from callsheet.store.skills import Skills
 from callsheet.tavern.cards import read_card_file

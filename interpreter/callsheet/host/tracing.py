@@ -27,7 +27,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.events import Event
 from callsheet.engine.journal import Journal
 from callsheet.gateway import Connection
-from callsheet.host.spans import ROOT, Span, Spans
+from callsheet.host.views.spans import ROOT, Span, Spans
 
 _SCHEMA = "https://opentelemetry.io/schemas/1.41.0"
 _PROTOCOL = "http/protobuf"

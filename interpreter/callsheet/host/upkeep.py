@@ -16,8 +16,8 @@ from callsheet.core.records import Record
 from callsheet.engine.fold import fold, replay
 from callsheet.engine.rollbacks import rollback
 from callsheet.engine.state import RunState, checkpoint_id
-from callsheet.host.points import Checkpoint, Diff, checkpoints_of, diff_between, standing_at
 from callsheet.host.services import Services
+from callsheet.host.views.points import Checkpoint, Diff, checkpoints_of, diff_between, standing_at
 from callsheet.store.amendments import run_busy
 from callsheet.store.backups import back_up
 from callsheet.store.pruning import Pruned

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from callsheet.core.records import JsonObject
-from callsheet.host.schemas import definition, schemas
+from callsheet.host.authoring.schemas import definition, schemas
 from callsheet.spec.documents import BODIES
 from callsheet.spec.located import Located, Where
 from callsheet.tools import BUILTIN_TOOLS

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from callsheet.core import facts
 from callsheet.core.errors import CallsheetError, Failure
 from callsheet.core.records import JsonObject
-from callsheet.host.reports import Report
 from callsheet.host.runs import Run, RunResult
+from callsheet.host.views.reports import Report
 from callsheet.server.progress import progress_of
 from callsheet.server.site import Site
 

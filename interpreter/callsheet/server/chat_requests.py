@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from callsheet.core.chat import GenerationType
 from callsheet.core.errors import UsageError
-from callsheet.host.requests import RunOptions
+from callsheet.host.starting.requests import RunOptions
 from callsheet.server.progress import without_progress
 
 _NO_TOOLS = "A plan brings its own tools, so turn the client's function calling off."

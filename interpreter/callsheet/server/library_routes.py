@@ -10,8 +10,8 @@ from callsheet.compiler.script_names import named_nodes
 from callsheet.core.chat import ChatMessage, ChatSummary
 from callsheet.core.skills import Skill
 from callsheet.core.tools import ToolSpec
+from callsheet.host.authoring.previews import Prompt
 from callsheet.host.inspection import ProfileInfo, lint_text
-from callsheet.host.previews import Prompt
 from callsheet.server import shapes
 from callsheet.server.shapes import LARGEST_NUMBER, PlanDetails, PlanInfo, Problem, answers, as_json
 from callsheet.server.site import Site, SiteDep

@@ -9,8 +9,8 @@ import re
 from callsheet.core import facts
 from callsheet.core.controls import one_line
 from callsheet.core.events import Event
-from callsheet.host.reports import Row
-from callsheet.host.wording import progress_line
+from callsheet.host.views.reports import Row
+from callsheet.host.views.wording import progress_line
 
 # What would begin HTML, emphasis, a link or one of SillyTavern's macros.
 _MARKUP = re.compile(r"[<*~\\]|&(?=[\w#]+;)|(?<=\])[(:]|(?<=\{)\{|(?<![^\W_])_")

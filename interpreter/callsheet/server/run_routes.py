@@ -13,11 +13,11 @@ from callsheet.core.errors import UsageError
 from callsheet.core.events import Event
 from callsheet.core.facts import ModelDelta
 from callsheet.core.records import JsonObject
-from callsheet.host.approvals import Approval
 from callsheet.host.inspection import ModelTurn, without_native
-from callsheet.host.points import Checkpoint, Diff
 from callsheet.host.runs import Run
 from callsheet.host.upkeep import RolledBack
+from callsheet.host.views.approvals import Approval
+from callsheet.host.views.points import Checkpoint, Diff
 from callsheet.server import shapes
 from callsheet.server.shapes import LARGEST_NUMBER, answers, as_json, streams
 from callsheet.server.site import Site, SiteDep

@@ -11,8 +11,8 @@ from callsheet.core.chat import GenerationType, Speaker
 from callsheet.core.errors import Failure
 from callsheet.core.events import Level
 from callsheet.core.records import JsonObject, Record
-from callsheet.host.requests import RunOptions
 from callsheet.host.runs import RunUsage
+from callsheet.host.starting.requests import RunOptions
 from callsheet.store.runs import RunInfo
 
 LARGEST_NUMBER = 2**53

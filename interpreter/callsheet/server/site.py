@@ -17,8 +17,8 @@ from fastapi import Depends, Request
 from callsheet.core import limits
 from callsheet.core.errors import CallsheetError, UsageError
 from callsheet.host.host import Host
-from callsheet.host.requests import RunOptions
 from callsheet.host.runs import LiveRun, Run
+from callsheet.host.starting.requests import RunOptions
 from callsheet.server.plans import Plans
 
 _log = logging.getLogger(__name__)

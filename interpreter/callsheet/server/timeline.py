@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from callsheet.host.host import Host
-from callsheet.host.outlines import label_of
-from callsheet.host.redlines import redlines
-from callsheet.host.timelines import Timeline
+from callsheet.host.views.outlines import label_of
+from callsheet.host.views.redlines import redlines
+from callsheet.host.views.timelines import Timeline
 from callsheet.server.shapes import as_json
 from callsheet.server.site import SiteDep
 from callsheet.store.runs import RunInfo

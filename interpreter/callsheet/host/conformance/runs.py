@@ -13,8 +13,8 @@ from callsheet.host import shortcuts
 from callsheet.host.conformance.probe import Breach, Probe, expect
 from callsheet.host.conformance.rules import Rules
 from callsheet.host.host import Host
-from callsheet.host.requests import RunOptions
 from callsheet.host.runs import Run, RunResult
+from callsheet.host.starting.requests import RunOptions
 
 RULES = Rules()
 # The reply spells out which earlier runs' state reached this one.

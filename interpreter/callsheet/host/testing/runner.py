@@ -14,7 +14,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.facts import PlanNodeStarted
 from callsheet.core.tools import Catalogue
 from callsheet.engine.state import RunState
-from callsheet.host.pack_checks import check_carried_files
+from callsheet.host.authoring.pack_checks import check_carried_files
 from callsheet.host.testing.expectations import (
     asks_how_it_ended,
     disappointment,

@@ -17,8 +17,8 @@ from callsheet.engine.approvals import questions
 from callsheet.engine.state import RunState
 from callsheet.gateway import Gateway
 from callsheet.host.host import Host
-from callsheet.host.linking import Rehearsal
 from callsheet.host.runs import LiveRun
+from callsheet.host.starting.linking import Rehearsal
 from callsheet.host.testing.scripts import Script
 from callsheet.spec.test_documents import TestDocument, Turn
 from callsheet.store.lines import new_header, new_line
@@ -115,7 +115,7 @@ class _ScriptedChannel:
 
 def _with_character(plan: CompiledPlan, name: str) -> CompiledPlan:
     """The pack's card stays if it is that character's. Otherwise a bare card stands in."""
-    from callsheet.host.cast import Cast
+    from callsheet.host.starting.cast import Cast
 
     if plan.card and Cast(plan, {}).scene.char == name:
         return plan

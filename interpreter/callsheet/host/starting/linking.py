@@ -38,7 +38,7 @@ async def link(
     """A fork keeps what its `parent` froze, and asks the servers only for the rest."""
     if not plan.mentions_mcp:
         return Linked(plan, services.catalogue)
-    from callsheet.host.mcp_texts import fetched, placeholders
+    from callsheet.host.starting.mcp_texts import fetched, placeholders
 
     if rehearsal:
         found = _with_tools(services, plan, {}, rehearsal.tools)

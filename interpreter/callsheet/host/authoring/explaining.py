@@ -14,8 +14,7 @@ from callsheet.core.model import ModelBinding
 from callsheet.core.records import JsonObject, Record, plain_json
 from callsheet.core.tools import Catalogue
 from callsheet.gateway import Gateway
-from callsheet.host.config import ConfigSource, HostConfig, config_file, home_folder, load_config
-from callsheet.host.origins import (
+from callsheet.host.authoring.origins import (
     NOWHERE,
     Origin,
     Setting,
@@ -23,6 +22,7 @@ from callsheet.host.origins import (
     budget_settings,
     origin_of,
 )
+from callsheet.host.config import ConfigSource, HostConfig, config_file, home_folder, load_config
 from callsheet.host.toolbox import Toolbox, Tools
 from callsheet.spec.loader import parse, read_source
 from callsheet.spec.located import Located
@@ -215,7 +215,7 @@ def _role_model(role: str, config: HostConfig, written: Located, is_given: bool)
 def _with_preset(
     graph: CompiledPlan, positions: Located, path: Path, tools: Catalogue
 ) -> tuple[CompiledPlan, Located]:
-    from callsheet.host.presets import resolve_preset, with_preset
+    from callsheet.host.starting.presets import resolve_preset, with_preset
 
     served, preset = with_preset(graph, path, tools), resolve_preset(path, tools)
     given, places = preset.positions["profiles"][preset.graph.profile_id], {}

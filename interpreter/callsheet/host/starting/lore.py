@@ -10,7 +10,7 @@ from callsheet.context.macros import fill_names
 from callsheet.core.inputs import Memory, Scene
 from callsheet.core.lore import Lore, Lorebook
 from callsheet.core.tools import READ_LORE, SEARCH_LORE
-from callsheet.host.scenes import frames_of
+from callsheet.host.starting.scenes import frames_of
 from callsheet.spec.settings import Frame, WorldInfo
 
 _SHARE = 0.25

@@ -13,8 +13,8 @@ from callsheet.core.inputs import ChatBinding, Memory, Scene, memory_key
 from callsheet.core.ports import ChatStore
 from callsheet.core.tokens import text_tokens
 from callsheet.core.tools import DELEGATE, HANDOFF, SWITCH, UPDATE_PLAN
-from callsheet.host.macros import greeting_in
-from callsheet.host.requests import RunOptions, generation_of, snapshot_of
+from callsheet.host.starting.macros import greeting_in
+from callsheet.host.starting.requests import RunOptions, generation_of, snapshot_of
 from callsheet.spec.settings import ChatHistory, Frame
 from callsheet.store.chats import Chats
 from callsheet.store.memos import Memos

@@ -5,8 +5,8 @@ from callsheet.core.controls import one_line
 from callsheet.core.errors import Failure
 from callsheet.core.events import Event
 from callsheet.core.spelling import counted
-from callsheet.host.reports import Row, remark
 from callsheet.host.runs import ForkUsage, RunResult, RunUsage
+from callsheet.host.views.reports import Row, remark
 
 
 def short_id(run_id: str) -> str:

@@ -23,10 +23,10 @@ from callsheet.engine.inheriting import check_inheritance
 from callsheet.engine.prefixes import answer_to_violation, before_node, before_unwinding
 from callsheet.engine.rollbacks import rollback
 from callsheet.engine.state import RunState
-from callsheet.host.freezing import bind_roles, require_settled
-from callsheet.host.linking import Linked, link
-from callsheet.host.requests import inputs_for
 from callsheet.host.services import Services
+from callsheet.host.starting.freezing import bind_roles, require_settled
+from callsheet.host.starting.linking import Linked, link
+from callsheet.host.starting.requests import inputs_for
 
 
 class Fork(Struct, frozen=True):

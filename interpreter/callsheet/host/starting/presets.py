@@ -9,7 +9,7 @@ from callsheet.compiler.rules import diagnose
 from callsheet.core import limits
 from callsheet.core.records import JsonObject
 from callsheet.core.tools import Catalogue
-from callsheet.host.importing import json_object
+from callsheet.host.authoring.importing import json_object
 from callsheet.spec.diagnostics import SpecError, has_errors, in_order
 from callsheet.spec.library import Document
 from callsheet.spec.loader import file_error, read_bytes, read_source

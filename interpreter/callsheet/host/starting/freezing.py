@@ -14,15 +14,15 @@ from callsheet.core.inputs import Memory
 from callsheet.core.model import ModelBinding
 from callsheet.engine.fields import recall
 from callsheet.engine.sizes import event_bytes
-from callsheet.host.cast import Cast
-from callsheet.host.linking import Linked
-from callsheet.host.lore import scan_depth, with_lore
-from callsheet.host.macros import seeded, with_variables
-from callsheet.host.recognition import Recogniser
-from callsheet.host.requests import RunOptions, generation_of, inputs_for
-from callsheet.host.scenes import scene_in_chat, scene_without_chat
 from callsheet.host.services import Services
 from callsheet.host.skills import pack_skills, skills_for
+from callsheet.host.starting.cast import Cast
+from callsheet.host.starting.linking import Linked
+from callsheet.host.starting.lore import scan_depth, with_lore
+from callsheet.host.starting.macros import seeded, with_variables
+from callsheet.host.starting.recognition import Recogniser
+from callsheet.host.starting.requests import RunOptions, generation_of, inputs_for
+from callsheet.host.starting.scenes import scene_in_chat, scene_without_chat
 
 
 async def freeze(

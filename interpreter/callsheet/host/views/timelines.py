@@ -19,10 +19,10 @@ from callsheet.core.paths import is_read_only
 from callsheet.core.records import JsonObject, Record
 from callsheet.core.tokens import message_tokens
 from callsheet.engine.fold import fold, replay
-from callsheet.host.moments import Kind, Saying, as_text, deed, gist, saying
-from callsheet.host.outlines import Box, Outline, label_of
-from callsheet.host.reports import Report
 from callsheet.host.runs import RunResult
+from callsheet.host.views.moments import Kind, Saying, as_text, deed, gist, saying
+from callsheet.host.views.outlines import Box, Outline, label_of
+from callsheet.host.views.reports import Report
 from callsheet.store.runs import RunInfo
 
 _EXCERPT_CHARS = 280

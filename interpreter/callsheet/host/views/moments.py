@@ -9,7 +9,7 @@ from callsheet.core import facts
 from callsheet.core.errors import Failure
 from callsheet.core.events import Fact
 from callsheet.core.records import Json, JsonObject
-from callsheet.host.reports import remark
+from callsheet.host.views.reports import remark
 
 Kind: TypeAlias = Literal[
     "step", "turn", "tool", "note", "person", "done", "setback", "recovery", "error"

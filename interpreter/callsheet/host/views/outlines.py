@@ -11,7 +11,7 @@ from callsheet.compiler.script_names import name_of
 from callsheet.core.model import Usage
 from callsheet.core.records import Record
 from callsheet.engine.state import RunState
-from callsheet.host.reports import Row
+from callsheet.host.views.reports import Row
 
 _LEFT_RUNNING = (("running", "interrupted"), ("running", "queued"))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 from callsheet.core.errors import UsageError
-from callsheet.host.macro_checks import check_macros
+from callsheet.host.authoring.macro_checks import check_macros
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.located import Source
 from callsheet.spec.packs import Pack

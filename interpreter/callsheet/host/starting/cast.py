@@ -20,7 +20,7 @@ from callsheet.core.inputs import Scene
 from callsheet.core.lore import Lorebook
 from callsheet.core.ports import Memo
 from callsheet.core.records import Record
-from callsheet.host.requests import RunOptions
+from callsheet.host.starting.requests import RunOptions
 from callsheet.store.memos import Memos
 from callsheet.tavern.cards import linked_book_notice, read_card_file
 from callsheet.tavern.lorebooks import embedded_book, read_lorebook

@@ -22,12 +22,12 @@ from callsheet.engine.effects import Effects, Ports
 from callsheet.engine.fold import fold
 from callsheet.engine.state import Execution, RunState
 from callsheet.engine.step import step
+from callsheet.host.authoring.onlookers import Onlooker
 from callsheet.host.config import ConfigSource, home_folder
-from callsheet.host.freezing import freeze
-from callsheet.host.linking import Rehearsal, link
-from callsheet.host.onlookers import Onlooker
-from callsheet.host.presets import with_preset
-from callsheet.host.requests import RunOptions, check_options
+from callsheet.host.starting.freezing import freeze
+from callsheet.host.starting.linking import Rehearsal, link
+from callsheet.host.starting.presets import with_preset
+from callsheet.host.starting.requests import RunOptions, check_options
 from callsheet.host.testing.placeholders import placeholder_value
 from callsheet.host.toolbox import Tools, require_tools
 from callsheet.spec.validation import choices_help

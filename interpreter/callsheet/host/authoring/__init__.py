@@ -1,0 +1,1 @@
+"""What a creator asks of a pack without running it."""
