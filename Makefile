@@ -39,20 +39,8 @@ fuzz: $(VENV)/.dev $(VENV)/.fuzz
 	$(BIN)/python -m tests.fuzz.campaign $(FUZZ)
 
 bench: $(VENV)/.dev $(PEERS)/.installed $(PDL)/bin/pdl-lint
-	$(BIN)/python tests/benchmarks/peers.py --peers-python $(PEERS)/bin/python $(BENCH)
-	$(BIN)/python tests/benchmarks/plans.py
-	$(BIN)/python tests/benchmarks/long_chats.py
-	$(BIN)/python tests/benchmarks/recovery.py
-	$(BIN)/python tests/benchmarks/lore.py
-	$(BIN)/python tests/benchmarks/lsp.py
-	$(BIN)/python tests/benchmarks/lint.py --pdl-lint $(PDL)/bin/pdl-lint
-	$(BIN)/python tests/benchmarks/prompt_cache.py
-	$(BIN)/python tests/benchmarks/formats.py
-	$(BIN)/python tests/benchmarks/mcp_calls.py
-	$(BIN)/python tests/benchmarks/endpoint.py
-	$(BIN)/python tests/benchmarks/timeline.py
-	$(BIN)/python tests/benchmarks/traces.py
-	$(BIN)/python -m tests.benchmarks.cluster
+	$(BIN)/python tests/benchmarks/figures.py --peers-python $(PEERS)/bin/python \
+		--pdl-lint $(PDL)/bin/pdl-lint $(BENCH)
 
 $(PEERS)/.installed: tests/benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

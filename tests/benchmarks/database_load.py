@@ -67,14 +67,16 @@ async def search(url, stage, length):
 
 
 async def main(url, stage):
+    print("| Load on the server | At once | Statements | Transactions, without reads | WAL |")
+    print("| --- " * 5 + "|")
     for at_once in (1, 20):
         short, long = [await load(url, stage, rounds, at_once) for rounds in (1, 6)]
         more = [(b - a) / 5 for a, b in zip(short, long, strict=True)]
-        for name, row in (("a run of one round", short), ("each further round", more)):
-            line = "{} at once, {}: {:.1f} statements, {:.1f} commits, {:.0f} WAL bytes"
-            print(line.format(at_once, name, *row))
+        for name, row in (("A run of one round, in a new chat", short), ("Each further round", more)):
+            print("| {} | {} | {:.0f} | {:.1f} | {:,.0f} bytes |".format(name, at_once, *row))
+    print("\n| Messages of 1 kB | A search that finds nothing |\n| --- | --- |")
     for length in (2000, 20_000):
-        print(f"a search that misses {length} messages: {await search(url, stage, length):.3f} s")
+        print(f"| {length:,} | {1000 * await search(url, stage, length):.0f} ms |")
 
 
 if __name__ == "__main__":
