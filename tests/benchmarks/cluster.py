@@ -100,7 +100,7 @@ def main():
     try:
         postgres, temporal = PostgresServer(), Temporal()
     except pytest.skip.Exception as missing:
-        return print(f"The cluster was not measured: {missing}.")
+        return print(f"The cluster was not measured: {missing}.", file=sys.stderr)
     command = [sys.executable, Path(__file__).with_name("model_server.py")]
     with postgres, temporal, subprocess.Popen(command, stdout=subprocess.PIPE) as model:
         try:

@@ -6,9 +6,12 @@ python -m tests.benchmarks.database_load
 import asyncio
 import os
 import random
+import sys
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 import callsheet
 from callsheet.core.exact_json import dump
@@ -80,10 +83,11 @@ async def main(url, stage):
 
 
 if __name__ == "__main__":
-    with (
-        PostgresServer(shared_preload_libraries="pg_stat_statements") as server,
-        tempfile.TemporaryDirectory() as folder,
-    ):
+    try:
+        server = PostgresServer(shared_preload_libraries="pg_stat_statements")
+    except pytest.skip.Exception as missing:
+        sys.exit(print(f"PostgreSQL was not measured: {missing}.", file=sys.stderr))
+    with server, tempfile.TemporaryDirectory() as folder:
         rows(server.url, "CREATE EXTENSION pg_stat_statements")
         os.environ["BENCHMARK_STORE"], model = server.fresh_url(), ScriptedModel()
         asyncio.run(main(os.environ["BENCHMARK_STORE"], Stage(Path(folder), model)))
