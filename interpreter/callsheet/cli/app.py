@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from callsheet.cli import chatting, editing, keeping, looking, running, skills, steering, writing
-from callsheet.cli.commands import EXIT_STATUS, WRONG_CALL, place_options
+from callsheet.cli.commands import EXIT_STATUS, place_options, report_error
 from callsheet.cli.doctor import doctor
 from callsheet.cli.mcp import mcp
 from callsheet.cli.output import note, prepare_streams
@@ -16,7 +16,6 @@ from callsheet.cli.stores import store
 from callsheet.cli.upkeep import backup, checkpoints, diff, prune, rollback
 from callsheet.cli.working import worker
 from callsheet.core.errors import CallsheetError, UsageError
-from callsheet.spec.diagnostics import SpecError
 
 _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Write": [*writing.COMMANDS, *editing.COMMANDS],
@@ -39,7 +38,9 @@ class _Sectioned(click.Group):
     commands=[command for commands in _SECTIONS.values() for command in commands],
     params=place_options(),
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Start with `callsheet demo`. Each command's --help has an example.",
+    epilog="Start with `callsheet demo`. Each command's --help has an example.\n\n\b\n"
+    'Tab completion, in ~/.bashrc: eval "$(_CALLSHEET_COMPLETE=bash_source callsheet)"\n'
+    "For zsh or fish, use zsh_source or fish_source.",
 )
 @click.version_option(package_name="callsheet", message="callsheet %(version)s")
 def app() -> None:
@@ -58,12 +59,8 @@ def run_command_line() -> int:
         return error.exit_code
     except click.Abort:
         return EXIT_STATUS["cancelled"]
-    except SpecError as error:
-        note(error.message)
-        return WRONG_CALL
     except CallsheetError as error:
-        note(f"error[{error.code}]: {error.message}")
-        return WRONG_CALL if isinstance(error, UsageError) else EXIT_STATUS["failed"]
+        return report_error(error)
     return int(status or 0)
 
 

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import callsheet
+from callsheet.cli.completion import complete_by_placeholder
 from callsheet.cli.output import note
+from callsheet.core.errors import CallsheetError, UsageError
+from callsheet.spec.diagnostics import SpecError
 
 if TYPE_CHECKING:
     from callsheet.compiler.graph import CompiledPlan
@@ -35,10 +38,17 @@ def command(*examples: str, name: str | None = None) -> Callable[..., click.Comm
             return asyncio.run(function(**arguments))
 
         made = click.command(name, epilog=examples_text(*examples))(call)
+        complete_by_placeholder(made.params)
         made.params += place_options()
         return made
 
     return make
+
+
+def report_error(error: CallsheetError) -> int:
+    """Gives the exit status."""
+    note(error.message if isinstance(error, SpecError) else f"error[{error.code}]: {error.message}")
+    return WRONG_CALL if isinstance(error, SpecError | UsageError) else EXIT_STATUS["failed"]
 
 
 def examples_text(*examples: str) -> str:
@@ -49,13 +59,15 @@ def examples_text(*examples: str) -> str:
 def place_options() -> list[click.Parameter]:
     """Every level of the command line takes these, and the last one given wins."""
     shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
-    return [
+    options: list[click.Parameter] = [
         click.Option(["--home"], metavar="DIR", help="The folder of runs and chats.", **shared),
         click.Option(["--config"], metavar="FILE", help="In place of its config.yaml.", **shared),
         click.Option(
             ["--tools"], metavar="MODULE", help="A module or .py file of your tools.", **shared
         ),
     ]
+    complete_by_placeholder(options)
+    return options
 
 
 def open_host(model: str | None = None) -> "Host":

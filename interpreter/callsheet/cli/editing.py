@@ -7,7 +7,7 @@ import click
 
 from callsheet.cli.commands import command, given_tools
 from callsheet.cli.output import write
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import missing_extra, unwritable
 
 
 @command("schema .schemas")
@@ -22,8 +22,7 @@ def schema(folder: str) -> None:
             Path(folder, name).write_bytes(text.encode())
             write(f"{Path(folder, name)}\n")
     except OSError as error:
-        message = f"{error.filename or folder} cannot be written: {error.strerror}."
-        raise UsageError("output.unwritable", message) from None
+        raise unwritable("output.unwritable", error.filename or folder, error) from None
 
 
 @command("lsp")
@@ -31,10 +30,7 @@ def schema(folder: str) -> None:
 def lsp() -> None:
     """Serve an editor, as a language server on stdin and stdout."""
     if find_spec("pygls") is None:
-        message = (
-            'The `lsp` extra is missing. In the folder of Callsheet, run: pip install ".[lsp]"'
-        )
-        raise UsageError("lsp.not_installed", message, fixer="host")
+        raise missing_extra("lsp.not_installed", "lsp")
     from callsheet.host.config import home_folder
     from callsheet.lsp.server import serve
 

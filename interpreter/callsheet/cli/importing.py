@@ -7,8 +7,7 @@ import click
 
 import callsheet
 from callsheet.cli.commands import command
-from callsheet.cli.output import note, write
-from callsheet.core.errors import UsageError
+from callsheet.cli.output import create_file, note, write
 
 if TYPE_CHECKING:
     from callsheet.compiler.graph import CompiledPlan
@@ -33,7 +32,7 @@ def import_(file: str, output: str | None) -> None:
     elif output in (None, "-"):
         write(imported.yaml)
     else:
-        _create(Path(str(output)), imported.yaml)
+        create_file(Path(str(output)), imported.yaml)
     note("Not carried over:" if imported.unsupported else "Nothing to report.")
     for sentence in imported.unsupported:
         note(f"  - {sentence}")
@@ -45,15 +44,3 @@ def warn_of_preset(plan: "CompiledPlan", path: str | None) -> None:
 
         for sentence in preset_warnings(plan, path):
             note(f"warning[preset]: {sentence}")
-
-
-def _create(target: Path, text: str) -> None:
-    try:
-        with target.open("xb") as file:
-            file.write(text.encode())
-    except FileExistsError:
-        message = f"{target} exists and may have been edited, so it is not replaced."
-        raise UsageError("output.exists", message) from None
-    except OSError as error:
-        message = f"{target} cannot be written: {error.strerror}."
-        raise UsageError("output.unwritable", message) from None

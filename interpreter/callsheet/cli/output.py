@@ -4,12 +4,13 @@ import errno
 import io
 import json
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import TextIO
 
 from callsheet.core.controls import harmless
-from callsheet.core.errors import CallsheetError, UsageError
+from callsheet.core.errors import CallsheetError, UsageError, unwritable
 
 _READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows reports a closed pipe as the second.
 
@@ -54,8 +55,16 @@ def create_file(path: Path, text: str) -> None:
     except OSError as error:
         if os.path.lexists(path) and isinstance(error, FileExistsError):
             raise UsageError("output.exists", f"{path} exists, and is not replaced.") from None
-        message = f"{path} cannot be written: {error.strerror}."
-        raise UsageError("output.unwritable", message) from None
+        raise unwritable("output.unwritable", path, error) from None
+
+
+def shell_words(*words: str) -> str:
+    """As they are typed in a shell. Windows' `cmd` does not take single quotation marks."""
+    if sys.platform == "win32":
+        from subprocess import list2cmdline
+
+        return list2cmdline(words)
+    return shlex.join(words)
 
 
 def note(text: str = "") -> None:

@@ -9,7 +9,7 @@ from callsheet.cli.commands import command, given_tools, open_host
 from callsheet.cli.output import note, write
 from callsheet.cli.running import model_option
 from callsheet.core import limits
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import missing_extra
 from callsheet.spec.diagnostics import SpecError
 
 _EXTRA = ("fastapi", "sse_starlette", "uvicorn")
@@ -83,8 +83,7 @@ async def serve(
 
 def require_server_extra() -> None:
     if not all(map(find_spec, _EXTRA)):
-        remedy = 'In the folder of Callsheet, run: pip install ".[server]"'
-        raise UsageError("server.not_installed", f"The `server` extra is missing. {remedy}")
+        raise missing_extra("server.not_installed", "server")
 
 
 class _Terminal(logging.Handler):

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from callsheet.cli.commands import EXIT_STATUS, WRONG_CALL
+from callsheet.cli.commands import EXIT_STATUS, report_error
 from callsheet.cli.following import follow
 from callsheet.cli.line_editor import open_keyboard
 from callsheet.cli.output import note, write_json, write_prose
@@ -81,8 +81,7 @@ class Session:
             note("\nCancelled.")
             self._status = EXIT_STATUS["cancelled"]
         except CallsheetError as error:
-            note(f"error[{error.code}]: {error.message}")
-            self._status = WRONG_CALL if isinstance(error, UsageError) else EXIT_STATUS["failed"]
+            self._status = report_error(error)
         finally:
             signal.signal(signal.SIGINT, before)
 

@@ -12,7 +12,7 @@ from callsheet.cli.importing import import_
 from callsheet.cli.output import note, write
 from callsheet.cli.starting import init
 from callsheet.cli.testing import test
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, unwritable
 from callsheet.core.spelling import counted
 
 
@@ -64,8 +64,7 @@ def _save_compiled(target: Path, text: str) -> None:
             raise UsageError("output.exists", message)
         target.write_bytes(text.encode())
     except OSError as error:
-        message = f"{target} cannot be written: {error.strerror}."
-        raise UsageError("output.unwritable", message) from None
+        raise unwritable("output.unwritable", target, error) from None
 
 
 COMMANDS = [init, lint, explain, compile, test, import_]

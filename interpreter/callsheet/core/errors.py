@@ -75,3 +75,12 @@ class ModelError(CallsheetError):
 
 class StoreError(CallsheetError):
     fixer: Fixer = "host"
+
+
+def missing_extra(code: str, extra: str) -> UsageError:
+    remedy = f'In the folder of Callsheet, run: pip install ".[{extra}]"'
+    return UsageError(code, f"The `{extra}` extra is missing. {remedy}", fixer="host")
+
+
+def unwritable(code: str, path: object, cause: OSError) -> UsageError:
+    return UsageError(code, f"{path} cannot be written: {cause.strerror}.")

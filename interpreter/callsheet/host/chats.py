@@ -9,7 +9,7 @@ from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.chat import ChatInfo, ChatMessage, ChatSummary, Swipe
 from callsheet.core.errors import UsageError
 from callsheet.core.inputs import Memory
-from callsheet.host.services import Services
+from callsheet.host.base import HostBase
 from callsheet.host.starting.cast import Cast
 from callsheet.host.starting.macros import seeded
 from callsheet.host.starting.requests import RunOptions, check_options, check_text
@@ -17,9 +17,7 @@ from callsheet.host.starting.scenes import add_first_words, memory_before
 from callsheet.store import Store
 
 
-class ChatKeeping:
-    _services: Services
-
+class ChatKeeping(HostBase):
     async def list_chats(self) -> list[ChatSummary]:
         """In order of name."""
         return await self._keeper.shelf.summaries()

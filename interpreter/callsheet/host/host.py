@@ -1,42 +1,36 @@
-"""The `Host`: it starts runs, and answers questions about them."""
+"""The `Host`: it starts and steers runs. Each of its other jobs is a class that it inherits."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.events import Event
 from callsheet.core.facts import ENDED, status_after
 from callsheet.core.ports import ChatStore, Command
-from callsheet.core.records import JsonObject
 from callsheet.engine.approvals import checked_edits
-from callsheet.engine.fold import replay
-from callsheet.engine.state import RunState
 from callsheet.host.chats import ChatKeeping
 from callsheet.host.config import ConfigSource, HostConfig, home_folder
 from callsheet.host.health import Health, check_health
 from callsheet.host.inspection import Inspection
 from callsheet.host.launcher import Launcher
 from callsheet.host.mcp_access import McpAccess
-from callsheet.host.runs import Run, RunResult, standing
+from callsheet.host.runs import Run, RunResult
 from callsheet.host.services import Services
 from callsheet.host.skills import SkillLibrary
 from callsheet.host.starting.forking import Fork
 from callsheet.host.starting.requests import RunOptions, check_options, check_text
 from callsheet.host.toolbox import Tools
-from callsheet.host.views.approvals import Approval, pending_approvals, question_for
-from callsheet.host.views.reports import Report
+from callsheet.host.upkeep import Upkeep
+from callsheet.host.views.approvals import question_for
 from callsheet.host.workers import Workers
-from callsheet.store import Store
-from callsheet.store.runs import RunInfo
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
 
-class Host(Inspection, ChatKeeping):
+class Host(Inspection, Upkeep, ChatKeeping):
     """Use it with `async with`. Leaving waits for its runs, or cancels them on an exception.
 
     `config` is a file or a mapping, in place of the home folder's config.yaml. `model` binds
@@ -106,14 +100,6 @@ class Host(Inspection, ChatKeeping):
             plan = with_preset(plan, preset, self._services.catalogue)
         return await self._launcher.start(plan, options)
 
-    async def approvals(self, run: str) -> list[Approval]:
-        """What the run is asking of a person now."""
-        run_id = (await self.find(run)).run_id
-        # In this order, an answer is seen in the inbox or else in the journal.
-        answered = await self._store.handovers.answered(run_id)
-        asked = pending_approvals(await self._store.runs.events(run_id))
-        return [each for each in asked if each.seq not in answered]
-
     async def approve(
         self,
         run: str,
@@ -172,17 +158,6 @@ class Host(Inspection, ChatKeeping):
         fork = Fork(node, None if plan is None else self._compiled(plan), inputs or {}, save)
         return await self._launcher.fork((await self.find(run)).run_id, fork, context)
 
-    async def runs(self, limit: int | None = None, before: str | None = None) -> list[RunInfo]:
-        """Newest first. `before` is the id of the last run of the previous page."""
-        return await self._store.runs.newest(limit, before)
-
-    async def find(self, run: str) -> RunInfo:
-        """Wherever a run is named, its id may be cut short, or be `last`."""
-        return await self._store.runs.find(run)
-
-    async def events(self, run: str, after: int = 0, limit: int | None = None) -> list[Event]:
-        return await self._store.runs.events((await self.find(run)).run_id, after, limit)
-
     async def follow(self, run: str, after: int = 0, deltas: bool = False) -> AsyncIterator[Event]:
         """As `Run.events`, but through every wait and change of process, until the run ends."""
         run_id = (await self.find(run)).run_id
@@ -196,10 +171,6 @@ class Host(Inspection, ChatKeeping):
                     return
                 await changed()
 
-    async def result(self, run: str) -> RunResult:
-        """How the run stands now."""
-        return await standing(self._store.runs, run)
-
     async def cancel(self, run: str) -> RunResult:
         """Stop a run, whichever process drives it, and wait for that. An ended run is unchanged."""
         if live := self._launcher.live.get((await self.find(run)).run_id):
@@ -212,34 +183,6 @@ class Host(Inspection, ChatKeeping):
         Model calls under way get `patience` seconds to end, so that their replies are kept.
         """
         await asyncio.gather(*(run.suspend(patience) for run in self._launcher.live.values()))
-
-    async def state(self, run: str) -> JsonObject:
-        """The plan's `state`, as it stands now in that run."""
-        return (await self._replay(run)).values
-
-    async def files(self, run: str) -> dict[str, str]:
-        """The run's workspace as it stands now, by path."""
-        files = (await self._replay(run)).workspace.files
-        return {path: files[path].text for path in sorted(files)}
-
-    async def report(self, run: str) -> Report:
-        """What each node of the run did and spent."""
-        info = await self.find(run)
-        return Report.of(await self.events(info.run_id), info.status)
-
-    async def export(self, run: str, folder: str | PathLike[str]) -> None:
-        """Write the run's journal and files into a new or empty folder."""
-        from callsheet.host.views.export import export_run
-
-        info = await self.find(run)
-        await asyncio.to_thread(export_run, info, await self.events(info.run_id), Path(folder))
-
-    @property
-    def _store(self) -> Store:
-        return self._services.store
-
-    async def _replay(self, run: str) -> RunState:
-        return replay(await self.events(run))
 
     def _compiled(self, plan: CompiledPlan | str | PathLike[str]) -> CompiledPlan:
         if isinstance(plan, CompiledPlan):

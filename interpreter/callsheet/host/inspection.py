@@ -1,8 +1,9 @@
-"""What a `Host` can be asked without anything changing: files, turns, tools and prompts."""
+"""What a `Host` can be asked without anything changing: runs, files, tools and prompts."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -15,9 +16,13 @@ from callsheet.core.events import Event
 from callsheet.core.model import Message, Native, Reasoning, ToolCall, Usage
 from callsheet.core.records import JsonObject, Record
 from callsheet.core.tools import Catalogue, ToolSpec
+from callsheet.host.base import HostBase
+from callsheet.host.runs import RunResult, standing
 from callsheet.host.starting.requests import RunOptions
-from callsheet.host.upkeep import Upkeep
-from callsheet.host.views.points import standing_at
+from callsheet.host.views.approvals import Approval, pending_approvals
+from callsheet.host.views.points import Checkpoint, Diff, checkpoints_of, diff_between, standing_at
+from callsheet.host.views.reports import Report
+from callsheet.store.runs import RunInfo
 from callsheet.tools import BUILTIN_TOOLS
 
 if TYPE_CHECKING:
@@ -50,15 +55,62 @@ class ProfileInfo(Record, frozen=True, omit_defaults=False):
     """With all that it inherits."""
 
 
-class Inspection(Upkeep):
+class Inspection(HostBase):
+    async def runs(self, limit: int | None = None, before: str | None = None) -> list[RunInfo]:
+        """Newest first. `before` is the id of the last run of the previous page."""
+        return await self._store.runs.newest(limit, before)
+
+    async def result(self, run: str) -> RunResult:
+        """How the run stands now."""
+        return await standing(self._store.runs, run)
+
+    async def approvals(self, run: str) -> list[Approval]:
+        """What the run is asking of a person now."""
+        run_id = (await self.find(run)).run_id
+        # In this order, an answer is seen in the inbox or else in the journal.
+        answered = await self._store.handovers.answered(run_id)
+        asked = pending_approvals(await self._store.runs.events(run_id))
+        return [each for each in asked if each.seq not in answered]
+
+    async def state(self, run: str) -> JsonObject:
+        """The plan's `state`, as it stands now in that run."""
+        return (await self._replay(run)).values
+
+    async def files(self, run: str) -> dict[str, str]:
+        """The run's workspace as it stands now, by path."""
+        files = (await self._replay(run)).workspace.files
+        return {path: files[path].text for path in sorted(files)}
+
+    async def report(self, run: str) -> Report:
+        """What each node of the run did and spent."""
+        info = await self.find(run)
+        return Report.of(await self.events(info.run_id), info.status)
+
+    async def export(self, run: str, folder: str | PathLike[str]) -> None:
+        """Write the run's journal and files into a new or empty folder."""
+        from callsheet.host.views.export import export_run
+
+        info = await self.find(run)
+        await asyncio.to_thread(export_run, info, await self.events(info.run_id), Path(folder))
+
+    async def checkpoints(self, run: str) -> list[Checkpoint]:
+        """Oldest first."""
+        return checkpoints_of(await self.events(run))
+
+    async def diff(
+        self, run: str, start: str | int = "start", end: str | int = "end", path: str | None = None
+    ) -> Diff:
+        """A point is `start`, `end`, a checkpoint or a node. `path` is a file or a folder."""
+        return await asyncio.to_thread(diff_between, await self.events(run), start, end, path)
+
     async def files_at(self, run: str, point: str | int = "end") -> dict[str, str]:
         """The run's workspace at a point, by path: for a node, as it left them."""
-        events = await self._journal_of(run)
+        events = await self.events(run)
         files, _ = await asyncio.to_thread(standing_at, events, point, "after")
         return dict(sorted(files.items()))
 
     async def turns(self, run: str) -> list[ModelTurn]:
-        return list(_turns_of(await self._journal_of(run)))
+        return list(_turns_of(await self.events(run)))
 
     @property
     def catalogue(self) -> Catalogue:

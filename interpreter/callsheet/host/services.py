@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callsheet.compiler.graph import CompiledPlan
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, missing_extra
 from callsheet.core.ports import ChatStore
 from callsheet.core.tools import Catalogue, names_tool
 from callsheet.engine.effects import Ports, StandIn
@@ -92,8 +92,7 @@ class Services:
         if (settings := self._written.temporal) is None:
             return None
         if not find_spec("temporalio"):
-            remedy = 'In the folder of Callsheet, run: pip install ".[cluster]"'
-            raise UsageError("cluster.not_installed", f"The `cluster` extra is missing. {remedy}")
+            raise missing_extra("cluster.not_installed", "cluster")
         from callsheet.host.dispatch import Dispatcher
 
         return Dispatcher(settings, self._home)
@@ -155,9 +154,7 @@ class Services:
 
             tracing = Tracing(self.tracer_provider)
         except ModuleNotFoundError:
-            remedy = 'In the folder of Callsheet, run: pip install ".[cluster]"'
-            message = f"Traces need the `cluster` extra. {remedy}"
-            raise UsageError("traces.not_installed", message, fixer="host") from None
+            raise missing_extra("traces.not_installed", "cluster") from None
         self.opened.push_async_callback(tracing.aclose)
         return tracing
 

@@ -13,7 +13,7 @@ from msgspec import structs
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core import limits
 from callsheet.core.chat import Card
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, unwritable
 from callsheet.core.skills import MAIN_FILE, SKILL_TOOLS, Skill, SkillBundle, split_header, text_in
 from callsheet.core.spelling import suggest
 from callsheet.host.starting.cast import read_given
@@ -65,8 +65,7 @@ class SkillLibrary:
                     data = await self._store.read(skill.digest, file)
                     archive.writestr(f"{skill.name}/{file}", data or b"")
         except OSError as error:
-            message = f"{path} cannot be written: {error.strerror}."
-            raise UsageError("skill.unwritable", message) from None
+            raise unwritable("skill.unwritable", path, error) from None
 
     async def remove(self, name: str | None = None, *, source: str | None = None) -> list[Skill]:
         """One skill, or all that came from a source."""

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 from pydantic import Field, field_validator, model_validator
 
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, missing_extra
 from callsheet.spec.base import Model
 
 if TYPE_CHECKING:
@@ -53,7 +53,5 @@ class StoreSettings(Model):
         try:
             from callsheet.store.postgres import Postgres
         except ModuleNotFoundError:
-            remedy = 'In the folder of Callsheet, run: pip install ".[cluster]"'
-            message = f"PostgreSQL needs the `cluster` extra. {remedy}"
-            raise UsageError("store.not_installed", message, fixer="host") from None
+            raise missing_extra("store.not_installed", "cluster") from None
         return Postgres(url, self.lease_seconds)

@@ -1,4 +1,4 @@
-"""What a `Host` does with stored runs and with the store itself: compare, undo, thin out, copy."""
+"""What a `Host` does with stored runs and with the store itself: undo, thin out, copy."""
 
 import asyncio
 import time
@@ -16,8 +16,8 @@ from callsheet.core.records import Record
 from callsheet.engine.fold import fold, replay
 from callsheet.engine.rollbacks import rollback
 from callsheet.engine.state import RunState, checkpoint_id
-from callsheet.host.services import Services
-from callsheet.host.views.points import Checkpoint, Diff, checkpoints_of, diff_between, standing_at
+from callsheet.host.base import HostBase
+from callsheet.host.views.points import standing_at
 from callsheet.store.amendments import run_busy
 from callsheet.store.backups import back_up
 from callsheet.store.pruning import Pruned
@@ -37,20 +37,7 @@ class RolledBack(Record, frozen=True, omit_defaults=False):
     reply_taken_back: bool
 
 
-class Upkeep:
-    home: Path
-    _services: Services
-
-    async def checkpoints(self, run: str) -> list[Checkpoint]:
-        """Oldest first."""
-        return checkpoints_of(await self._journal_of(run))
-
-    async def diff(
-        self, run: str, start: str | int = "start", end: str | int = "end", path: str | None = None
-    ) -> Diff:
-        """A point is `start`, `end`, a checkpoint or a node. `path` is a file or a folder."""
-        return await asyncio.to_thread(diff_between, await self._journal_of(run), start, end, path)
-
+class Upkeep(HostBase):
     async def rollback(
         self, run: str, to: str | int = "end", *, take_back_reply: bool = False
     ) -> RolledBack:
@@ -58,10 +45,10 @@ class Upkeep:
 
         The chat is left alone, unless `take_back_reply` is set.
         """
-        info = await self._services.store.runs.find(run)
+        info = await self._store.runs.find(run)
         if info.status == "running":
             raise run_busy(info.run_id)
-        events = await self._journal_of(info.run_id)
+        events = await self.events(info.run_id)
         state, (files, _) = replay(events), standing_at(events, to, "after")
         decided = rollback(state, str(to), files)
         if take_back_reply:
@@ -86,7 +73,7 @@ class Upkeep:
             message = "The age in days and the count of runs to keep must be numbers from 0 up."
             raise UsageError("call.invalid_option", message)
         idle_since = time.time() - older_than * _DAY_SECONDS
-        return await self._services.store.pruner(dry_run).prune(idle_since, keep)
+        return await self._store.pruner(dry_run).prune(idle_since, keep)
 
     async def backup(self, file: str | PathLike[str]) -> int:
         """Copy the store to a new file, even while runs are active. Returns its size in bytes."""
@@ -96,7 +83,7 @@ class Upkeep:
         if not (self.home / STORE_FILE).exists():
             # A mistyped home would otherwise give an empty backup that passes for a real one.
             raise UsageError("backup.no_store", f"There is no store in {self.home} to back up.")
-        return await asyncio.to_thread(back_up, self._services.store.path, Path(file))
+        return await asyncio.to_thread(back_up, self._store.path, Path(file))
 
     async def copy_store(self) -> dict[str, int]:
         """Copy the home folder's SQLite store into the configured one. Counts the rows by table."""
@@ -110,16 +97,12 @@ class Upkeep:
 
             return await asyncio.to_thread(copy_store, source, target.server)
 
-    async def _journal_of(self, run: str) -> list[Event]:
-        runs = self._services.store.runs
-        return await runs.events((await runs.find(run)).run_id)
-
     async def _amend(
         self, state: RunState, decided: Sequence[Fact], forgetting: Sequence[str] = ()
     ) -> None:
         now = time.time()
         events = [Event(seq, state.run_id, now, f) for seq, f in enumerate(decided, state.seq + 1)]
-        await self._services.store.amendments.append(events, forgetting)
+        await self._store.amendments.append(events, forgetting)
         for event in events:
             fold(state, event)
 

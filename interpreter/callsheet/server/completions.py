@@ -11,6 +11,7 @@ from sse_starlette import EventSourceResponse
 
 from callsheet.core.errors import CallsheetError, Failure, UsageError
 from callsheet.core.records import JsonObject
+from callsheet.host.views.remarks import explained
 from callsheet.server.answers import Answer, NoReplyError
 from callsheet.server.chat_requests import ChatRequest
 from callsheet.server.errors import ErrorBody, failure_response, for_client, status_of
@@ -123,5 +124,4 @@ def _json(data: JsonObject | ErrorBody) -> str:
 def _worded(site: Site, error: CallsheetError) -> Failure:
     """Chat clients show only the message, so the hint goes there too."""
     failure = error.failure
-    message = f"{failure.message} {failure.details.get('hint', '')}".rstrip()
-    return for_client(msgspec.structs.replace(failure, message=message), site)
+    return for_client(msgspec.structs.replace(failure, message=explained(failure)), site)

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from callsheet.core.errors import StoreError, UsageError
+from callsheet.core.errors import StoreError, UsageError, unwritable
 
 
 def back_up(source: Path, target: Path) -> int:
@@ -24,8 +24,7 @@ def back_up(source: Path, target: Path) -> int:
     except FileExistsError:
         raise UsageError("backup.exists", f"{target} exists, and is not replaced.") from None
     except OSError as error:
-        message = f"{target} cannot be written: {error.strerror}."
-        raise UsageError("backup.unwritable", message) from None
+        raise unwritable("backup.unwritable", target, error) from None
     except sqlite3.Error as error:
         message = f"The store {source} could not be copied to {target}: {error}."
         raise StoreError("backup.failed", message) from None

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from pathvalidate import ErrorReason, ValidationError, validate_filename
 
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, unwritable
 from callsheet.core.events import Event
 from callsheet.core.paths import ROOTS
 from callsheet.engine.fold import replay
@@ -46,8 +46,7 @@ def export_run(info: RunInfo, events: Sequence[Event], folder: Path) -> None:
     try:
         _fill(folder, contents)
     except OSError as error:
-        message = f"{error.filename or folder} cannot be written: {error.strerror}."
-        raise UsageError("export.unwritable", message) from None
+        raise unwritable("export.unwritable", error.filename or folder, error) from None
 
 
 def _document(value: object) -> bytes:

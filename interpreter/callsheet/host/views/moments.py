@@ -6,10 +6,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import msgspec
 
 from callsheet.core import facts
-from callsheet.core.errors import Failure
 from callsheet.core.events import Fact
 from callsheet.core.records import Json, JsonObject
-from callsheet.host.views.reports import remark
+from callsheet.host.views.remarks import explained, remark
 
 Kind: TypeAlias = Literal[
     "step", "turn", "tool", "note", "person", "done", "setback", "recovery", "error"
@@ -43,9 +42,9 @@ def saying(fact: Fact) -> Saying | None:
             again = " again" * (fact.attempt > 1)
             return Saying("turn", f"Asked {fact.model_id}{again}")
         case facts.ToolCallFailed():
-            return Saying("setback", f"Could not use {fact.tool}", _explained(fact.error))
+            return Saying("setback", f"Could not use {fact.tool}", explained(fact.error))
         case facts.ModelFailed():
-            return Saying("setback", "The model call failed", _explained(fact.error))
+            return Saying("setback", "The model call failed", explained(fact.error))
         case facts.FeedbackGiven():
             return Saying("recovery", "Asked the model to put it right", fact.text)
         case facts.ModelSwitched():
@@ -62,7 +61,7 @@ def saying(fact: Fact) -> Saying | None:
         case facts.PlanPolicyViolation():
             return Saying("error", f"{fact.tool} is not allowed here", fact.reason)
         case facts.PlanNodeFailed():
-            return Saying("error", "The step failed", _explained(fact.error))
+            return Saying("error", "The step failed", explained(fact.error))
         case facts.PlanNodeSkipped():
             return Saying("step", "", f"Skipped: {remark(fact)}")
         case facts.StateChanged():
@@ -79,9 +78,9 @@ def saying(fact: Fact) -> Saying | None:
         case facts.RunCancelled():
             return Saying("person", "The run was cancelled", "Its reply stays." * fact.committed)
         case facts.RunFailed():
-            return Saying("error", "The run failed", _explained(fact.error))
+            return Saying("error", "The run failed", explained(fact.error))
         case facts.RunPartialSuccess():
-            return Saying("error", "The run failed after its reply", _explained(fact.error))
+            return Saying("error", "The run failed after its reply", explained(fact.error))
     said = remark(fact)
     return Saying("setback" if fact.level == "warn" else "note", _sentence(said)) if said else None
 
@@ -111,10 +110,6 @@ def _fields(values: JsonObject) -> str:
         return "; ".join(map(as_text, items)) or "none"
 
     return "\n".join(f"{name}: {said(value)}" for name, value in values.items())
-
-
-def _explained(error: Failure) -> str:
-    return f"{error.message} {error.details.get('hint', '')}".rstrip()
 
 
 def _sentence(words: str) -> str:

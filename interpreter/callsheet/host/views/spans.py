@@ -17,6 +17,7 @@ from callsheet.core.errors import Failure
 from callsheet.core.events import Event
 from callsheet.core.model import Usage
 from callsheet.gateway import Connection
+from callsheet.host.views.reports import NODE_ENDINGS
 
 Attributes: TypeAlias = dict[str, str | int]
 
@@ -28,12 +29,6 @@ _PROVIDERS = {
     "claude": "anthropic",
     "gemini": "gcp.gemini",
     "gemini-interactions": "gcp.gemini",
-}
-_NODE_ENDINGS: dict[type, str] = {
-    facts.PlanNodeCompleted: "completed",
-    facts.PlanNodeFailed: "failed",
-    facts.PlanNodeSkipped: "skipped",
-    facts.PlanNodeStopped: "stopped",
 }
 
 
@@ -83,7 +78,7 @@ class Spans:
                 return _end(self._requests, fact.node_id, event, usage)
             case facts.ToolCallCompleted() | facts.ToolCallFailed():
                 return _end(self._calls, fact.node_id, event, {})
-            case facts.NodeFact() if status := _NODE_ENDINGS.get(type(fact)):
+            case facts.NodeFact() if status := NODE_ENDINGS.get(type(fact)):
                 return self._end_node(fact.node_id, event, status)
             case _ if (status := facts.status_after(fact)) and status in facts.ENDED:
                 return self._end_node("", event, status)

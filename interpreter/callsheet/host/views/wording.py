@@ -6,7 +6,8 @@ from callsheet.core.errors import Failure
 from callsheet.core.events import Event
 from callsheet.core.spelling import counted
 from callsheet.host.runs import ForkUsage, RunResult, RunUsage
-from callsheet.host.views.reports import Row, remark
+from callsheet.host.views.remarks import explained, remark
+from callsheet.host.views.reports import Row
 
 
 def short_id(run_id: str) -> str:
@@ -26,7 +27,7 @@ def money(cost: float | None) -> str:
 
 
 def error_line(error: Failure) -> str:
-    return f"error[{error.code}]: {error.message} {error.details.get('hint', '')}".rstrip()
+    return f"error[{error.code}]: {explained(error)}"
 
 
 def summary_line(result: RunResult) -> str:
