@@ -22,3 +22,7 @@ def test_a_misspelt_connection_as_json(shell, stage):
 def test_an_empty_home_says_where_to_begin(shell, stage):
     (stage.home / "config.yaml").unlink()
     assert "Add `models` to config.yaml" in shell("doctor").out
+
+
+def test_it_says_where_the_configuration_goes(shell, tmp_path):
+    assert str(tmp_path / "bare" / "config.yaml") in shell("doctor", "--home", "bare").err

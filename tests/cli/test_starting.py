@@ -4,6 +4,8 @@ import shlex
 
 import pytest
 
+from callsheet.cli.output import shell_words
+
 
 def test_a_new_pack_does_all_that_init_suggests(shell, model):
     made = shell("init", "my pack")
@@ -36,3 +38,21 @@ def test_nothing_is_overwritten(shell, tmp_path, taken, folder):
     assert taken in done.err
     assert (tmp_path / taken).read_text() == "mine"
     assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("example", ["tavern", "ticket-triage"])
+def test_an_example_is_copied_with_its_other_files(shell, example):
+    made = shell("init", "mine", "--example", example)
+    suggested = re.findall(r"^  callsheet (.*)$", made.err, re.MULTILINE)
+    assert [shell(*line.split()).status for line in suggested] == [0, 0, 0]
+
+
+def test_an_unknown_example_lists_the_others(shell):
+    done = shell("init", "mine", "--example", "schemas")
+    assert done.status == 2
+    assert "critics, game-turn" in done.err
+
+
+def test_commands_to_copy_are_quoted_as_windows_needs(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    assert shell_words(r"packs\inn", "my pack") == r'packs\inn "my pack"'

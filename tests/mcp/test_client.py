@@ -98,6 +98,48 @@ async def test_a_child_gets_only_the_environment_that_is_named(stage, monkeypatc
     }
 
 
+async def test_a_secret_among_the_arguments_is_never_shown(stage):
+    args = ["--api-key", "first-secret", "--token=second-secret", "--key-file", "keys/mine.pem"]
+    args += ["Authorization: Bearer third-secret", "postgres://me:fourth-secret@db/notes"]
+    program = "import sys; sys.exit(' '.join(sys.argv[1:]))"
+    async with host_with(
+        stage, a={"command": sys.executable, "args": ["-c", program, *args]}
+    ) as host:
+        with refused("mcp.unavailable", "keys/mine.pem") as raised:
+            await host.mcp.tools("a")
+    assert raised.value.message.count("[key]") == 4 and "secret" not in raised.value.message
+
+
+async def test_a_whole_reply_over_http_is_capped(stage, monkeypatch):
+    class Flooding(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            params, answer = asked.get("params", {}), {"jsonrpc": "2.0", "id": asked.get("id")}
+            if asked["method"] == "initialize":
+                answer["result"] = {
+                    "protocolVersion": "2025-06-18",
+                    "capabilities": {"resources": {}},
+                    "serverInfo": {"name": "flood", "version": "1"},
+                }
+            elif uri := params.get("uri"):
+                answer["result"] = {"contents": [{"uri": uri, "text": "x" * int(uri[2:])}]}
+            else:
+                answer["error"] = {"code": -32601, "message": "No such method."}
+            self.send_response(200 if "id" in asked else 202)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    monkeypatch.setattr(limits, "MCP_MESSAGE_BYTES", 10_000)
+    with HTTPServer(("127.0.0.1", 0), Flooding) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        async with host_with(stage, a={"url": f"http://127.0.0.1:{server.server_port}"}) as host:
+            with refused("mcp.invalid_answer", "over 10,000 bytes"):
+                await host.mcp.read_resource("a", "x:20000")
+            assert await host.mcp.read_resource("a", "x:2") == "xx"
+        server.shutdown()
+
+
 async def test_pages_are_joined_and_unfit_tools_are_reported(stage):
     async with host_with(stage, odd=odd()) as host:
         offer = await host.mcp.offer("odd")
@@ -251,4 +293,4 @@ async def main():
 asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout == "MCP needs an extra: pip install 'callsheet[mcp]'\n", done.stderr
+    assert done.stdout.endswith('pip install ".[mcp]"\n'), done.stderr

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,8 @@ from tempfile import mkdtemp
 import click
 
 from callsheet.cli.commands import place_arguments
-from callsheet.cli.output import note
+from callsheet.cli.output import note, shell_words
+from callsheet.cli.signals import handling, waiting_for_input
 from callsheet.core.controls import harmless, one_line
 from callsheet.core.errors import UsageError
 from callsheet.core.paths import is_read_only
@@ -33,6 +33,11 @@ def can_ask() -> bool:
     return sys.stderr.isatty() and bool(sys.stdin) and sys.stdin.isatty()
 
 
+def confirmed(question: str) -> bool:
+    with waiting_for_input():
+        return click.confirm(question, err=True)
+
+
 def explain(run_id: str, pending: Sequence[Approval], say: Callable[[str], None]) -> None:
     """What is asked, and the commands that answer it."""
     for asked in pending:
@@ -41,7 +46,7 @@ def explain(run_id: str, pending: Sequence[Approval], say: Callable[[str], None]
 
 
 def commands_for(run_id: str, asked: Approval) -> str:
-    arguments = shlex.join([short_id(run_id), "--node", asked.node_id, *place_arguments()])
+    arguments = shell_words(short_id(run_id), "--node", asked.node_id, *place_arguments())
     return f"To answer:\n  callsheet approve {arguments}\n  callsheet reject {arguments}"
 
 
@@ -105,15 +110,13 @@ def _show(lines: Iterator[tuple[str, str]]) -> None:
 
 
 def _read(question: str) -> str:
-    """asyncio's handler would put Ctrl-C off until a line came. Nothing runs while a run waits."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    """It may block the loop: nothing runs while a run waits."""
     try:
-        print(harmless(question), end="", file=sys.stderr, flush=True)
-        line = sys.stdin.buffer.readline()
+        with waiting_for_input():
+            print(harmless(question), end="", file=sys.stderr, flush=True)
+            line = sys.stdin.buffer.readline()
     except KeyboardInterrupt:
         line = b""
-    finally:
-        signal.signal(signal.SIGINT, handler)
     if not line:
         raise click.Abort
     return line.decode(sys.stdin.encoding, "replace").strip()
@@ -150,12 +153,12 @@ def _edit(files: Mapping[str, str]) -> dict[str, str]:
 @contextmanager
 def _editor_on_terminal() -> Iterator[None]:
     """An editor draws on stdout, which may be the file that is to hold the reply."""
-    kept, handler = os.dup(1), signal.signal(signal.SIGINT, lambda *_: None)
+    kept = os.dup(1)
     os.dup2(2, 1)
     try:
-        yield
+        with handling(signal.SIGINT, lambda *_: None):
+            yield
     finally:
-        signal.signal(signal.SIGINT, handler)
         os.dup2(kept, 1)
         os.close(kept)
 
@@ -164,4 +167,4 @@ def _keep(edits: Mapping[str, str]) -> None:
     for path, text in edits.items():
         file = Path(mkdtemp(prefix="callsheet-")) / "edited.txt"
         file.write_bytes(text.encode())
-        note(f"Your edit was not applied. It is kept for: --edit {shlex.quote(f'{path}={file}')}")
+        note(f"Your edit was not applied. It is kept for: --edit {shell_words(f'{path}={file}')}")

@@ -10,6 +10,7 @@ import click
 import callsheet
 from callsheet.cli.completion import complete_by_placeholder
 from callsheet.cli.output import note
+from callsheet.cli.signals import CANCELLED, until_terminated
 from callsheet.core.errors import CallsheetError, UsageError
 from callsheet.spec.diagnostics import SpecError
 
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
     from callsheet.host.host import Host
     from callsheet.host.tool_marks import ToolFunction
 
-EXIT_STATUS = {"completed": 0, "failed": 1, "waiting": 3, "partial_success": 4, "cancelled": 130}
+EXIT_STATUS = {
+    "completed": 0,
+    "failed": 1,
+    "waiting": 3,
+    "partial_success": 4,
+    "cancelled": CANCELLED,
+}
 WRONG_CALL = 2
 PLACES = ("home", "config", "tools")
 
@@ -35,7 +42,7 @@ def command(*examples: str, name: str | None = None) -> Callable[..., click.Comm
                 return function(**arguments)
             import asyncio
 
-            return asyncio.run(function(**arguments))
+            return asyncio.run(until_terminated(function(**arguments)))
 
         made = click.command(name, epilog=examples_text(*examples))(call)
         complete_by_placeholder(made.params)

@@ -3,7 +3,7 @@
 import click
 
 from callsheet.cli.commands import EXIT_STATUS, command, json_option, open_host
-from callsheet.cli.output import write_json, write_line
+from callsheet.cli.output import note, write_json, write_line
 from callsheet.core.controls import harmless
 
 
@@ -23,4 +23,6 @@ async def doctor(model: str | None, as_json: bool) -> int:
     else:
         for finding in findings:
             write_line(harmless(f"{finding.status:<8} {finding.subject}: {finding.message}"))
+        file = click.get_current_context().meta.get("config") or host.home / "config.yaml"
+        note(f"The configuration is read from {file}")
     return EXIT_STATUS["failed"] if any(each.status == "problem" for each in findings) else 0

@@ -3,6 +3,7 @@
 import click
 
 from callsheet.cli.commands import command, examples_text, json_option, open_host, place_options
+from callsheet.cli.completion import CHAT
 from callsheet.cli.output import note, write_json, write_line
 from callsheet.core.errors import UsageError
 from callsheet.core.spelling import counted
@@ -41,7 +42,7 @@ async def import_chat(file: str, name: str) -> None:
 
 
 @command(_EXPORT_EXAMPLE, name="export")
-@click.argument("name")
+@click.argument("name", type=CHAT)
 async def export_chat(name: str) -> None:
     """Print a chat as SillyTavern's JSONL."""
     async with open_host() as host:
@@ -50,7 +51,7 @@ async def export_chat(name: str) -> None:
 
 
 @command("chats rename evening first-night", name="rename")
-@click.argument("name")
+@click.argument("name", type=CHAT)
 @click.argument("new_name")
 async def rename_chat(name: str, new_name: str) -> None:
     """Rename a chat. It keeps its runs and memory."""
@@ -60,30 +61,22 @@ async def rename_chat(name: str, new_name: str) -> None:
 
 
 @command("chats delete evening --yes", name="delete")
-@click.argument("name")
+@click.argument("name", type=CHAT)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-def delete_chat(name: str, yes: bool) -> None:
+async def delete_chat(name: str, yes: bool) -> None:
     """Delete a chat, with its runs and memory."""
-    import asyncio
+    from callsheet.cli.asking import can_ask, confirmed
 
-    from callsheet.cli.asking import can_ask
-
-    async def check() -> None:
-        async with open_host() as host:
+    async with open_host() as host:
+        if not yes:
             await host.chat_messages(name, last=0)
-
-    async def delete() -> None:
-        async with open_host() as host:
-            await host.delete_chat(name)
-
-    if not yes:
-        asyncio.run(check())
-        if not can_ask():
-            message = f"Deleting {name!r} cannot be undone. With no terminal to ask on, add --yes."
-            raise UsageError("chat.unconfirmed", message)
-        # Outside an event loop, where Ctrl-C stops a question at once.
-        click.confirm(f"Delete {name!r}, with its runs and memory?", abort=True, err=True)
-    asyncio.run(delete())
+            if not can_ask():
+                remedy = "With no terminal to ask on, add --yes."
+                message = f"Deleting {name!r} cannot be undone. {remedy}"
+                raise UsageError("chat.unconfirmed", message)
+            if not confirmed(f"Delete {name!r}, with its runs and memory?"):
+                raise click.Abort
+        await host.delete_chat(name)
     note(f"Deleted {name!r}.")
 
 

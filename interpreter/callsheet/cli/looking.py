@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from callsheet.cli.commands import command, json_option, open_host
+from callsheet.cli.completion import WORKSPACE_FILE
 from callsheet.cli.output import note, write, write_json, write_line, write_prose
 from callsheet.core.controls import one_line
 from callsheet.core.errors import ToolError, UsageError
@@ -121,7 +122,7 @@ async def events(run: str, as_json: bool) -> None:
 
 @command("cat last output/main.md")
 @click.argument("run")
-@click.argument("file")
+@click.argument("file", type=WORKSPACE_FILE)
 async def cat(run: str, file: str) -> None:
     """Print a file of a run's workspace."""
     from callsheet.core.paths import clean_path

@@ -6,6 +6,7 @@ import click
 
 import callsheet
 from callsheet.cli.commands import command, compile_plan, json_option, open_host
+from callsheet.cli.completion import CHAT
 from callsheet.cli.importing import preset_option, warn_of_preset
 from callsheet.cli.output import note
 from callsheet.core.errors import UsageError
@@ -25,7 +26,9 @@ model_option = click.option(
 )
 @click.argument("path")
 @click.option("-m", "--message", help="What the user says.")
-@click.option("--chat", metavar="NAME", help="The chat to answer and save to; made if it is new.")
+@click.option(
+    "--chat", type=CHAT, metavar="NAME", help="The chat to answer and save to; made if it is new."
+)
 @click.option("--swipe", is_flag=True, help="Write another version of the chat's last reply.")
 @click.option("--regenerate", is_flag=True, help="Replace the last reply, and all its swipes.")
 @click.option("--continue", is_flag=True, help="Add to the last reply.")

@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from callsheet.cli.commands import command, json_option, open_host
+from callsheet.cli.completion import WORKSPACE_FILE
 from callsheet.cli.output import note, write, write_json, write_line
 from callsheet.core.controls import harmless
 from callsheet.core.spelling import counted
@@ -43,7 +44,7 @@ async def checkpoints(run: str, as_json: bool) -> None:
 
 @command("diff last", "diff last --from revise --to revise output/main.md")
 @click.argument("run")
-@click.argument("path", required=False)
+@click.argument("path", type=WORKSPACE_FILE, required=False)
 @click.option("--from", "start", default="start", metavar="POINT", help="By default, start.")
 @click.option("--to", "end", default="end", metavar="POINT", help="By default, end.")
 @json_option

@@ -17,7 +17,8 @@ from typing import IO
 
 import platformdirs
 
-from callsheet.core.errors import UsageError
+from callsheet.core.errors import UsageError, missing_extra
+from callsheet.core.processes import OWN_GROUP
 from callsheet.core.records import JsonObject
 from callsheet.gateway.channel import Server
 from callsheet.gateway.credentials import Credentials
@@ -26,11 +27,7 @@ from callsheet.gateway.settings import EMBEDDED_MODEL, Connection
 
 def check_installed() -> None:
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
-        raise UsageError(
-            "model.local_not_installed",
-            "The embedded model needs Callsheet's `local` extra. "
-            'In its folder, run: pip install ".[local]"',
-        )
+        raise missing_extra("model.local_not_installed", "local")
 
 
 @asynccontextmanager
@@ -94,8 +91,7 @@ async def _child(job: str, order: JsonObject, log: IO[bytes] | None) -> AsyncIte
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=log,
-        # Ctrl-C is for the run, which cancels in good order and only then stops the model.
-        start_new_session=True,
+        **OWN_GROUP,
     )
     assert process.stdin and process.stdout
     try:

@@ -85,9 +85,9 @@ def _fetch_and_convert(path: Path) -> None:
         shutil.rmtree(source)
 
 
-def _leave_with_parent() -> None:
+def _leave_with_parent(pipe: int) -> None:
     # Not through `sys.stdin`, whose lock this thread would hold while the interpreter exits.
-    os.read(0, 1)
+    os.read(pipe, 1)
     os._exit(0)
 
 
@@ -96,7 +96,10 @@ def main() -> None:
     # Libraries may print; only the answer goes to the parent.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    watcher = threading.Thread(target=_leave_with_parent, daemon=True)
+    # On Windows, loading a library can hang while a thread is reading standard input.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    watcher = threading.Thread(target=_leave_with_parent, args=(pipe,), daemon=True)
     watcher.start()
     answer = serve(**order) if sys.argv[1] == "serve" else download(**order)
     print(json.dumps(answer), file=answers, flush=True)

@@ -53,7 +53,8 @@ class Gateway:
                 "model.role_unbound",
                 f"No model is bound to the role `{role}`.{_alternatives(role, self._models)} "
                 "Pass `--model` (such as `--model local` or `--model openai/NAME`), "
-                'or add the role, or `"*"`, under `models` in config.yaml.',
+                'or add the role, or `"*"`, under `models` in config.yaml. '
+                "`callsheet doctor` says where that file goes.",
             )
         price = Price(**model.price.model_dump(by_alias=False)) if model.price else None
         if price is None and (connection := self._connections.get(model.connection)):

@@ -20,6 +20,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from callsheet.core import limits
+from callsheet.core.processes import OWN_GROUP
 
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.02
@@ -87,7 +88,7 @@ class Child:
             env=self._env,
             cwd=self._cwd,
             limit=limits.MCP_MESSAGE_BYTES,
-            start_new_session=True,
+            **OWN_GROUP,
         )
 
     async def _read(self, process: asyncio.subprocess.Process, to_client: Any) -> None:
@@ -102,7 +103,7 @@ class Child:
                     else:
                         await to_client.send(SessionMessage(message))
             except ValueError:
-                self.fault = f"it sent a message of over {limits.MCP_MESSAGE_BYTES:,} bytes"
+                self.fault = too_large()
 
     async def _write(self, process: asyncio.subprocess.Process, from_client: Any) -> None:
         assert process.stdin
@@ -146,6 +147,10 @@ class Child:
         self._on_end()
         with suppress(TimeoutError):  # The pipes close only when they are read to the end.
             await asyncio.wait_for(process.communicate(), _GRACE_SECONDS)
+
+
+def too_large() -> str:
+    return f"it sent a message of over {limits.MCP_MESSAGE_BYTES:,} bytes"
 
 
 def _whole(line: bytes) -> bytes:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from callsheet.core import limits
-from callsheet.core.errors import ToolError, UsageError
+from callsheet.core.errors import ToolError, UsageError, missing_extra
 from callsheet.core.records import JsonObject
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import ToolSpec
 from callsheet.mcp.listing import Listing, McpPrompt, Resource, list_tools
 from callsheet.mcp.results import McpResult, outcome_of, read_result, text_of
 from callsheet.mcp.settings import McpServer
-from callsheet.tools.outcome import Outcome, Surroundings
+from callsheet.tools.outcome import Outcome, Surroundings, outcome_unknown
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -25,10 +25,11 @@ if TYPE_CHECKING:
     from callsheet.mcp.connection import Connection, Request
 
 _ERROR_CHARS = 4_000
+_MAY_HAVE_RUN = ("mcp.timeout", "mcp.disconnected", "mcp.invalid_answer", "mcp.result_too_large")
 
 
 class McpServers:
-    """A failure is a `UsageError`, or from `call` a `ToolError`. Its code begins with `mcp.`."""
+    """A failure is a `UsageError` whose code begins with `mcp.`, or from `call` a `ToolError`."""
 
     def __init__(self, settings: Mapping[str, McpServer], home: Path) -> None:
         self._settings, self._home = settings, home
@@ -72,9 +73,9 @@ class McpServers:
         try:
             return outcome_of(server, tool, await self.call_tool(server, tool, args))
         except UsageError as error:
-            is_unsure = error.code in ("mcp.timeout", "mcp.disconnected") and not spec.is_repeatable
-            hint = "The call may have taken effect. Check before you repeat it."
-            raise ToolError(error.code, error.message, hint if is_unsure else "") from None
+            if error.code in _MAY_HAVE_RUN and not spec.is_repeatable:
+                raise outcome_unknown(f"{spec.name} gave no usable answer", error.message) from None
+            raise ToolError(error.code, error.message) from None
 
     async def call_tool(self, server: str, tool: str, args: JsonObject) -> McpResult:
         answer = await self._ask(server, lambda client: client.call_tool(tool, args))
@@ -155,5 +156,4 @@ async def _load_sdk() -> None:
         # It takes long enough to stall every other run.
         await asyncio.to_thread(import_module, "callsheet.mcp.connection")
     except ModuleNotFoundError:
-        message = "MCP needs an extra: pip install 'callsheet[mcp]'"
-        raise UsageError("mcp.not_installed", message, fixer="host") from None
+        raise missing_extra("mcp.not_installed", "mcp") from None
