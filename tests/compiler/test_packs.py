@@ -149,3 +149,12 @@ def test_an_edited_compiled_file_meets_the_same_rules(write, key, value, code):
     with pytest.raises(SpecError) as raised:
         compile_path(write({"out.json": json.dumps(data)}) / "out.json", BUILTIN_TOOLS)
     assert [found.code for found in raised.value.diagnostics] == [code]
+
+
+@pytest.mark.parametrize(
+    "key", ["mcpServers: {a: {command: a}}", "connections: {}", "models: {}", "connectionRef: a"]
+)
+@pytest.mark.parametrize("head", ["name: p\nmain: first", "kind: Profile\nid: a"])
+def test_a_pack_cannot_name_what_only_a_host_may(write, head, key):
+    name = "pack" if head.startswith("name") else "profile"
+    assert codes(write(PACK | {f"p/{name}.yaml": f"{head}\n{key}"}) / "p") == ["unknown-key"]

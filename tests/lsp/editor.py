@@ -88,10 +88,11 @@ class Editor:
 
 
 @asynccontextmanager
-async def started(home):
+async def started(home, *options):
     editor = Editor()
     main = "from callsheet.cli import main; main()"
-    await editor.client.start_io(sys.executable, "-c", main, "lsp", "--stdio", "--home", str(home))
+    arguments = "lsp", "--stdio", "--home", str(home), *options
+    await editor.client.start_io(sys.executable, "-c", main, *arguments)
     await editor.client.initialize_async(lsp.InitializeParams(lsp.ClientCapabilities()))
     editor.client.initialized(lsp.InitializedParams())
     try:

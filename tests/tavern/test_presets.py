@@ -192,3 +192,12 @@ async def test_every_real_preset_runs(stage, corpus):
     card = corpus / "tavern/cards/chinese-v2.json"
     runs = [await stage.play(ONE_NODE, "Done.", preset=p, card=card, message="Hi.") for p in paths]
     assert {each.status for each in runs} == {"completed"}
+
+
+async def test_a_preset_gives_the_profiles_instructions_their_place_and_role(stage, model):
+    marker = prompt("agentSystemPrompt", "<not the preset's to say>", marker=True, role="user")
+    path = saved(stage.folder, preset(prompt("main", "<main>"), "chatHistory", marker))
+    plan = f"profileId: {{instructions: {{agentSystemPrompt: <mine>}}}}\n{ONE_NODE}"
+    await stage.play(plan, "Done.", preset=path, message="<hello>")
+    sent = [(each["role"], each["content"]) for each in model.requests[0]["messages"]]
+    assert sent[1:] == [("user", "<hello>"), ("user", "<mine>"), ("user", "Write.")]

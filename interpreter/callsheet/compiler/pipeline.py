@@ -17,7 +17,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import Catalogue
 from callsheet.spec.diagnostics import Diagnostic, SpecError, has_errors, in_order
-from callsheet.spec.library import Document, standard
+from callsheet.spec.library import RUNNABLE, Document, standard
 from callsheet.spec.loader import decode, file_error, read_bytes
 from callsheet.spec.located import Located, Source
 from callsheet.spec.packs import (
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from callsheet.compiler.test_checks import Case
 
 PackCheck = Callable[[Pack], Iterable[Diagnostic]]
-
-_RUNNABLE = ("Plan", "Profile")
 
 
 def compile_path(path: str | PathLike[str], tools: Catalogue) -> CompiledPlan:
@@ -152,12 +150,10 @@ def check_documents(
     pack: Pack, entry: Document | None, tools: Catalogue
 ) -> tuple[CompiledPlan | None, list[Diagnostic]]:
     """The graph of `entry`, and what is wrong in any document of the pack."""
-    resolver = Resolver(pack, tools)
-    main = resolver.resolve(entry) if entry else None
-    found = pack.library.found
-    for resolved in (*filter(None, [main]), *resolver.resolve_the_rest()):
+    graphs, found = list(Resolver(pack, tools).resolve_all(entry)), pack.library.found
+    for resolved in graphs:
         found += diagnose(resolved.graph, tools, resolved.positions)
-    return main.graph if main else None, found
+    return graphs[0].graph if entry else None, found
 
 
 def _open(path: Path) -> tuple[Pack, Document | None]:
@@ -174,7 +170,7 @@ def _open(path: Path) -> tuple[Pack, Document | None]:
         pack = read_lone_file(path)
         return pack, only_runnable(list(pack.library))
     pack = read_pack(folder)
-    main = pack.library.find(pack.main, *_RUNNABLE, inline_id="pack/main") if pack.main else None
+    main = pack.library.find(pack.main, *RUNNABLE, inline_id="pack/main") if pack.main else None
     if path.is_dir() or path.name == MANIFEST:
         return pack, main
     own = [each for each in pack.library if path.samefile(each.body.source.name)]
@@ -185,7 +181,7 @@ def _open(path: Path) -> tuple[Pack, Document | None]:
 
 
 def only_runnable(documents: list[Document]) -> Document | None:
-    for kind in _RUNNABLE:
+    for kind in RUNNABLE:
         if of_kind := [each for each in documents if each.kind == kind]:
             of_kind = unlisted(uncalled(of_kind) or of_kind)
             return of_kind[0] if len(of_kind) == 1 else None

@@ -64,8 +64,10 @@ class Resolver:
             return self._freeze(_empty_plan(reference), entry)
         return self._freeze(*self._plan(plan, entry))
 
-    def resolve_the_rest(self) -> Iterator[Resolved]:
-        """Graphs that between them hold every document that no graph so far has used."""
+    def resolve_all(self, entry: Document | None) -> Iterator[Resolved]:
+        """The entry's graph, and then graphs that between them hold every other document."""
+        if entry:
+            yield self.resolve(entry)
         for document in self._library:
             plan = self._profiles.flat(document).get("plan") if document.kind == "Profile" else None
             if plan and plan.value is not None and plan not in self._followed:

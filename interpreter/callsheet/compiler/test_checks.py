@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import get_args
 
-from callsheet.compiler.graph import CompiledPlan, Node, Plan
-from callsheet.compiler.open_tools import opened
+from callsheet.compiler.graph import CompiledPlan, Node
 from callsheet.compiler.resolver import Resolver
 from callsheet.compiler.rules import diagnose, diagnostic_of
-from callsheet.compiler.rules.names import Names
 from callsheet.compiler.rules.schemas import type_of_field
-from callsheet.compiler.rules.subject import Finding, Placed, Subject
+from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.compiler.rules.templates import Survey
 from callsheet.compiler.script_names import SUMMARY, named_nodes
 from callsheet.core.chat import REWRITING, GenerationType
@@ -31,7 +29,7 @@ from callsheet.expressions import (
 )
 from callsheet.expressions.types import when_defined
 from callsheet.spec.diagnostics import has_errors
-from callsheet.spec.library import Document
+from callsheet.spec.library import RUNNABLE, Document
 from callsheet.spec.located import Located, Where
 from callsheet.spec.packs import Pack
 from callsheet.spec.test_documents import Scripted, TestDocument, Turn
@@ -76,7 +74,7 @@ def check_tests(pack: Pack, main: CompiledPlan | None, tools: Catalogue) -> list
             continue
         # The main plan is tested as it is run: under the main profile, if there is one.
         if test.plan is not None and not (main and main.main == test.plan):
-            entry = library.find(body["plan"], "Plan", "Profile")
+            entry = library.find(body["plan"], *RUNNABLE)
             target = target_of(entry) if entry else None
         elif main is None:
             message = "This test needs `plan`, since its file has no one plan to run."
@@ -91,9 +89,10 @@ def check_tests(pack: Pack, main: CompiledPlan | None, tools: Catalogue) -> list
 class _Target:
     def __init__(self, graph: CompiledPlan, tools: Catalogue) -> None:
         self.graph = graph
-        self._tools = opened(tools)
+        subject = Subject(graph, tools)
+        self._tools = subject.tools
         self._nodes = named_nodes(graph)
-        self._names = names_at_the_end(Subject(graph, tools, lambda _: False))
+        self._names = names_at_the_end(subject)
 
     def check(self, test: TestDocument) -> Iterator[Finding]:
         yield from _value_faults(("state",), test.state, self.graph.state_fields, "state field")
@@ -196,19 +195,11 @@ class _Target:
 
 def names_at_the_end(subject: Subject) -> dict[str, Type]:
     graph, survey = subject.graph, Survey(subject)
-    names = Names(subject, plan := subject.plan(graph.main))
-
-    def pass_through(parent: Placed[Plan | Node]) -> None:
-        for node in subject.children(parent):
-            it = node.it
-            with names.at(it, survey.outputs_of(it.plan_id) if it.kind == "plan" else None):
-                pass_through(node)
-
-    pass_through(plan)
+    names = survey.names_after(graph.main)
     state = ObjectType({name: type_of_field(each) for name, each in graph.state_fields.items()})
-    results = {"nodes": names.now["nodes"], "outputs": survey.outputs_of(graph.main)}
+    results = {"nodes": names["nodes"], "outputs": survey.outputs_of(graph.main)}
     certain = {name: _all_defined(each) for name, each in results.items()}
-    return names.now | certain | {"state": state, "reply": STRING, "run": _RUN}
+    return names | certain | {"state": state, "reply": STRING, "run": _RUN}
 
 
 def _all_defined(results: Type) -> Type:

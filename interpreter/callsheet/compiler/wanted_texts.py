@@ -45,7 +45,7 @@ def _mentions(graph: CompiledPlan, tools: Catalogue) -> Iterator[tuple[str, bool
             if isinstance(path, str) and is_plain(path):
                 is_one_file = node.tool == "workspace.read_file"
                 yield path if is_one_file or is_glob(path) else f"{path.rstrip('/')}/**", False
-    survey = Survey(Subject(graph, tools, lambda _: False))
+    survey = Survey(Subject(graph, tools))
     survey.outputs_of(graph.main)
     for evaluated in survey.uses.values():
         yield from ((use.path, False) for each in evaluated for use in each.files)

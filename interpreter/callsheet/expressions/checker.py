@@ -39,8 +39,6 @@ from callsheet.expressions.types import (
 )
 from callsheet.expressions.values import shorten
 
-_LOOP = ObjectType({name: type_of_value(each) for name, each in tree.loop_fields(0, 1).items()})
-
 
 def check_expression(
     source: str,
@@ -185,7 +183,7 @@ class _Checker:
         if loop.condition:
             self.type_of(loop.condition, within)
             within = within.given(loop.condition, True)
-        self.check_body(loop.body, within.binding({"loop": _LOOP}))
+        self.check_body(loop.body, within.binding({"loop": tree.LOOP}))
         self.check_body(loop.otherwise, place)
 
     def type_of(self, node: Expression, place: _Place) -> Type:

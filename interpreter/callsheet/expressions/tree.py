@@ -8,6 +8,7 @@ from msgspec import Struct
 from callsheet.core.records import Json
 from callsheet.expressions.results import Problem
 from callsheet.expressions.signatures import Builtin
+from callsheet.expressions.types import ObjectType, type_of_value
 
 
 class Spanned(Struct, frozen=True):
@@ -101,3 +102,6 @@ def loop_fields(index: int, length: int) -> dict[str, Json]:
         "last": index == length - 1,
         "length": length,
     }
+
+
+LOOP = ObjectType({name: type_of_value(each) for name, each in loop_fields(0, 1).items()})

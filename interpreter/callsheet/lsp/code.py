@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from callsheet.expressions import ANY, STRING, ObjectType, Type, check_expression
-from callsheet.expressions.tree import loop_fields
-from callsheet.expressions.types import item_type, type_of_value
+from callsheet.expressions.tree import LOOP
+from callsheet.expressions.types import item_type
 from callsheet.lsp.cursor import Cursor
 
 _NEAR = 500
@@ -83,4 +83,4 @@ def _bound(variables: str, items: str, names: Mapping[str, Type]) -> Iterator[tu
     item = STRING if isinstance(over, ObjectType) else item_type(over)
     for variable in variables.split(","):
         yield variable.strip(), ANY if "," in variables else item
-    yield "loop", ObjectType({n: type_of_value(each) for n, each in loop_fields(0, 1).items()})
+    yield "loop", LOOP

@@ -42,7 +42,8 @@ class Desk:
     """A unit is what is linted as one: a pack's folder, a lone file or the configuration."""
 
     def __init__(self, config: Path, tools: Tools = ()) -> None:
-        self._tools = Toolbox(tools).functions
+        toolbox = Toolbox(tools)
+        self._functions, self.tools = toolbox.functions, toolbox.catalogue
         self.buffers: dict[Path, str] = {}
         self._config = config
         self._ours = {config}
@@ -117,7 +118,8 @@ class Desk:
             return []
         with self._overlaid():
             if unit != self._config:
-                return callsheet.lint(unit / MANIFEST if unit.is_dir() else unit, tools=self._tools)
+                path = unit / MANIFEST if unit.is_dir() else unit
+                return callsheet.lint(path, tools=self._functions)
             try:
                 load_settings(unit, HostConfig)
             except UsageError as error:

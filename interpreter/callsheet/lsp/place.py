@@ -10,18 +10,18 @@ from pathlib import Path
 from lsprotocol.types import CompletionItemKind as Kind
 
 from callsheet.core.paths import PACK_ROOT
+from callsheet.core.tools import Catalogue
 from callsheet.expressions import ObjectType, Unavailable, check_expression
 from callsheet.expressions.functions import FUNCTIONS
 from callsheet.expressions.signatures import Builtin
 from callsheet.lsp.code import Code, code_at, open_tag, with_loop_variables
 from callsheet.lsp.cursor import Cursor
 from callsheet.lsp.desk import Desk
-from callsheet.lsp.scopes import RUNNABLE, Scope, scope_at
+from callsheet.lsp.scopes import Scope, scope_at
 from callsheet.lsp.shapes import shapes_along
-from callsheet.spec.library import standard
+from callsheet.spec.library import RUNNABLE, standard
 from callsheet.spec.located import Located, Source
 from callsheet.spec.packs import Pack
-from callsheet.tools import BUILTIN_TOOLS
 
 TOOL_KEYS = {
     "ToolNodeDocument": ("tool",),
@@ -53,7 +53,7 @@ class Place:
         self.cursor = cursor
         self._desk = desk
         self._path = path
-        self._shapes = shapes_along(schema_name, cursor.trail, cursor.where)
+        self._shapes = shapes_along(schema_name, cursor.trail, cursor.where, desk.tools)
         self.code = self._code()
 
     @cached_property
@@ -62,7 +62,7 @@ class Place:
 
     @cached_property
     def _scope(self) -> Scope:
-        return scope_at(self._pack, self.cursor)
+        return scope_at(self._pack, self.cursor, self._desk.tools)
 
     def _code(self) -> Code | None:
         cursor, shape = self.cursor, self._shapes[-1]
@@ -98,7 +98,7 @@ class Place:
             is_free = mapping.get(key) in (None, cursor.trail[-1])
             yield Offer(key, Kind.Property, about, is_usable=is_free, is_key=True)
         if cursor.is_in_key and shape.owner[1] in cursor.where[-2:-1]:
-            yield from _tools(shape.owner, is_key=True)
+            yield from _tools(self._desk.tools, shape.owner, is_key=True)
             if shape.owner == ("Turn", "script"):
                 for steps, written in self._scope.declared.items():
                     if steps[:-1] == ("nodes",):
@@ -110,7 +110,7 @@ class Place:
         choices = shape.choices() | self._open_choices()
         yield from (Offer(each, Kind.EnumMember, about) for each, about in choices.items())
         if any(form.get("type") == "string" for form in shape.forms):
-            yield from _tools(shape.owner, is_key=False)
+            yield from _tools(self._desk.tools, shape.owner, is_key=False)
         if kinds := RUNNABLE if shape.owner == ("TestDocument", "plan") else shape.kinds:
             yield from self._documents(kinds, may_be_own=where != ("extends",))
         elif shape.owner[1] in ("card", "lorebooks") and not self.cursor.trail[0].get("kind"):
@@ -180,9 +180,9 @@ class Place:
         return len(code.before) + 1, f"[{quote}{offer.label}{quote}]"
 
 
-def _tools(owner: tuple[str, str], *, is_key: bool) -> Iterator[Offer]:
+def _tools(tools: Catalogue, owner: tuple[str, str], *, is_key: bool) -> Iterator[Offer]:
     if owner[1] in TOOL_KEYS.get(owner[0], ()):
-        for spec in BUILTIN_TOOLS.values():
+        for spec in tools.values():
             about = spec.description
             if arguments := ", ".join(spec.input_schema.get("properties", ())):
                 about += f"\n\nArguments: {arguments}."

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from callsheet.core.records import JsonObject
-from callsheet.host.authoring.schemas import definition, schemas
+from callsheet.core.tools import Catalogue
+from callsheet.expressions.types import referent
+from callsheet.host.authoring.schemas import schemas
 from callsheet.spec.documents import BODIES
 from callsheet.spec.located import Located, Where
-from callsheet.tools import BUILTIN_TOOLS
 
 _KINDS = {model.__name__: kind for kind, model in BODIES.items()}
 _TEMPLATE = re.compile(r"\b(A|is a) template")
@@ -81,7 +82,9 @@ class Shape:
         return Shape(self.root, parts, description, owner)
 
 
-def shapes_along(schema_name: str, trail: list[Located], where: Where) -> list[Shape]:
+def shapes_along(
+    schema_name: str, trail: list[Located], where: Where, tools: Catalogue
+) -> list[Shape]:
     """One for each value of the trail."""
     root = schemas()[schema_name]
     kind = trail[0].get("kind")
@@ -94,14 +97,14 @@ def shapes_along(schema_name: str, trail: list[Located], where: Where) -> list[S
     for step, parent, tree in zip(where, trail, trail[1:], strict=False):
         shape = shapes[-1].at(step).narrowed(tree)
         tool = parent.get("tool")
-        if step == "args" and tool and (spec := BUILTIN_TOOLS.get(str(tool.value))):
-            shape = Shape(root, [spec.input_schema], shape.description, shape.owner)
+        if step == "args" and tool and (spec := tools.get(str(tool.value))):
+            shape = Shape(spec.input_schema, [spec.input_schema], shape.description, shape.owner)
         shapes.append(shape)
     return shapes
 
 
 def _forms(root: JsonObject, schema: JsonObject) -> Iterator[JsonObject]:
-    schema = definition(root, schema)
+    schema = referent(root, schema.get("$ref")) or schema
     if alternatives := schema.get("anyOf", schema.get("oneOf")):
         for each in alternatives:
             yield from _forms(root, each)

@@ -14,6 +14,7 @@ from callsheet.spec.located import Located, Source, Span
 from callsheet.spec.validation import choices_help, conform, keys_of, wrong_type
 
 BASE = "base"
+RUNNABLE = ("Plan", "Profile")
 _STANDARD_DOCUMENT = r"(?ms)^kind: (\w+)\nid: (\S+)\n.*?(?=^---$|\Z)"
 
 

@@ -1,9 +1,6 @@
 """The rules, one to a module. They read only the graph, so it does not matter who made it."""
 
-from collections.abc import Callable
-
 from callsheet.compiler.graph import CompiledPlan
-from callsheet.compiler.open_tools import opened
 from callsheet.compiler.rules import (
     budgets,
     cache_order,
@@ -31,7 +28,7 @@ from callsheet.compiler.rules import (
 from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.core.tools import Catalogue
 from callsheet.spec.diagnostics import Diagnostic
-from callsheet.spec.located import Located, Where
+from callsheet.spec.located import Located
 
 _RULES = (
     unique_ids.check,
@@ -55,12 +52,16 @@ _AFTERWARDS = (conditions.check, cache_order.check, skills.check, budgets.check)
 """These judge what a value means, so they pass over one that is at fault already."""
 
 
+def unsound(subject: Subject) -> list[Finding]:
+    """The other rules follow the graph's references, so they need this to find nothing."""
+    return list(structure.check(subject)) or list(sub_plans.check(subject))
+
+
 def check_graph(
-    graph: CompiledPlan, tools: Catalogue, is_doubtful: Callable[[Where], bool] = lambda _: False
+    graph: CompiledPlan, tools: Catalogue, positions: Located | None = None
 ) -> list[Finding]:
-    subject = Subject(graph, opened(tools), is_doubtful)
-    # The other rules follow the graph's references, so they need those to be sound.
-    if broken := list(structure.check(subject)) or list(sub_plans.check(subject)):
+    subject = Subject(graph, tools, positions)
+    if broken := unsound(subject):
         return broken
     found = [finding for rule in _RULES for finding in rule(subject)]
     faulty = {each.where for each in found if each.severity == "error"}
@@ -69,8 +70,7 @@ def check_graph(
 
 def diagnose(graph: CompiledPlan, tools: Catalogue, positions: Located) -> list[Diagnostic]:
     """The findings, each at the place in the documents where its value was written."""
-    found = check_graph(graph, tools, lambda where: positions.nearest(where).doubtful)
-    return [diagnostic_of(each, positions) for each in found]
+    return [diagnostic_of(each, positions) for each in check_graph(graph, tools, positions)]
 
 
 def diagnostic_of(finding: Finding, positions: Located) -> Diagnostic:

@@ -1,6 +1,6 @@
 """What a rule is given, and what it yields."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
@@ -14,9 +14,10 @@ from callsheet.compiler.graph import (
     Profile,
     ToolNode,
 )
+from callsheet.compiler.open_tools import opened
 from callsheet.core.tools import Catalogue
 from callsheet.spec.diagnostics import Severity
-from callsheet.spec.located import Span, Where
+from callsheet.spec.located import Located, Span, Where
 from callsheet.spec.settings import Frame
 
 T = TypeVar("T", covariant=True)
@@ -57,11 +58,16 @@ class Step(NamedTuple):
     """The groups and sub-plan nodes that it runs within, outermost first."""
 
 
-@dataclass(frozen=True)
 class Subject:
-    graph: CompiledPlan
-    tools: Catalogue
-    is_doubtful: Callable[[Where], bool]
+    def __init__(
+        self, graph: CompiledPlan, tools: Catalogue, positions: Located | None = None
+    ) -> None:
+        self.graph = graph
+        self.tools = opened(tools)
+        self._positions = positions
+
+    def is_doubtful(self, where: Where) -> bool:
+        return self._positions is not None and self._positions.nearest(where).doubtful
 
     def _placed(self, it: V, *where: str | int) -> Placed[V]:
         return Placed(it, where, self.is_doubtful(where))

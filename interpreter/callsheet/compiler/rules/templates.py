@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from typing import Literal, TypeAlias
 
 from callsheet.compiler.graph import GroupNode, ModelNode, Node, Plan, Profile, SetNode, ToolNode
 from callsheet.compiler.rules.assignments import check_assignments
@@ -40,49 +41,73 @@ class Survey:
         self.findings: list[Finding] = []
         self.uses: dict[Where, list[Checked]] = defaultdict(list)
         """By the place of each node or plan: all that it evaluates."""
-        self._outputs: dict[str, Type] = {}
+        self._checked: dict[str, _PlanCheck] = {}
 
     def outputs_of(self, id: str) -> Type:
-        if id not in self._outputs:
-            self._outputs[id] = _PlanCheck(self, self.subject.plan(id)).run()
-        return self._outputs[id]
+        return self._finished(id).outputs
+
+    def names_after(self, id: str) -> dict[str, Type]:
+        return self._finished(id).names.now
+
+    def names_at(self, id: str, node: Where, key: str | int | None) -> dict[str, Type]:
+        """What an expression under that key of a node can use."""
+        check = _PlanCheck(self, self.subject.plan(id))
+        stage = key if key in ("when", "repeat") else "body"
+        # The walk is left suspended there, since the names change as it goes on.
+        for reader, reached in check.walk():
+            if reader.where == node and reached == stage:
+                return check.names.in_checks(reader) if key == "checks" else check.names.now
+        return check.names.now
+
+    def _finished(self, id: str) -> "_PlanCheck":
+        if id not in self._checked:
+            self._checked[id] = check = _PlanCheck(self, self.subject.plan(id))
+            for _ in check.walk():
+                pass
+        return self._checked[id]
+
+
+_Stop: TypeAlias = tuple[Placed[Node], Literal["when", "body", "repeat"]]
+"""A node, and the part of it that is about to be checked."""
 
 
 class _PlanCheck:
     def __init__(self, survey: Survey, plan: Placed[Plan]) -> None:
+        self.names = Names(survey.subject, plan)
+        self.outputs = ANY
         self._survey = survey
         self._subject = survey.subject
         self._plan = plan
-        self._names = Names(survey.subject, plan)
         self._shared: dict[Where, tuple[Hashable, Checked]] = {}
 
-    def run(self) -> Type:
+    def walk(self) -> Iterator[_Stop]:
         plan = self._plan
-        self._nodes(plan)
+        yield from self._nodes(plan)
         outputs = {
             name: self._expression(plan, ("outputs", name), source).type
             for name, source in plan.it.outputs.items()
         }
-        return ObjectType(outputs, ANY if plan.doubtful else None)
+        self.outputs = ObjectType(outputs, ANY if plan.doubtful else None)
 
-    def _nodes(self, parent: Placed[Plan | Node]) -> None:
+    def _nodes(self, parent: Placed[Plan | Node]) -> Iterator[_Stop]:
         for node in self._subject.children(parent):
             it = node.it
-            with self._names.at(
-                it, self._survey.outputs_of(it.plan_id) if it.kind == "plan" else None
-            ):
-                self._node(node)
+            result = self._survey.outputs_of(it.plan_id) if it.kind == "plan" else None
+            with self.names.at(it, result):
+                yield from self._node(node)
 
-    def _node(self, node: Placed[Node]) -> None:
+    def _node(self, node: Placed[Node]) -> Iterator[_Stop]:
         it, findings = node.it, self._survey.findings
+        yield node, "when"
         if it.when is not None:
-            self._names.assume(it, it.when, self._expression(node, ("when",), it.when))
+            self.names.assume(it, it.when, self._expression(node, ("when",), it.when))
+        yield node, "body"
         if it.cache_key is not None:
             self._expression(node, ("cacheKey",), it.cache_key)
         if it.kind == "model":
             self._model(node, it)
         elif it.kind == "group":
-            self._group(node, it)
+            yield from self._group(node, it)
         elif it.kind == "set":
             self._set(node, it)
         elif it.kind == "tool":
@@ -95,7 +120,7 @@ class _PlanCheck:
                 findings += input_faults(node.where, it, templates, called.it)
 
     def _model(self, node: Placed[Node], it: ModelNode) -> None:
-        names = self._names
+        names = self.names
         profile = self._subject.graph.profiles[it.profile_id]
         for where, source in _of_profile(profile, has_frame=it.frame is None):
             self._note(node, where, self._shared_template(where, source))
@@ -113,24 +138,25 @@ class _PlanCheck:
     def _shared_template(self, where: Where, source: str) -> Checked:
         """A profile may serve every node, so it is checked again only if its names have changed."""
         meaning, found = self._shared.get(where, (None, None))
-        if found is None or meaning != self._names.meaning(found):
-            found = check_template(source, self._names.now, self._names.defined)
-            self._shared[where] = self._names.meaning(found), found
+        if found is None or meaning != self.names.meaning(found):
+            found = check_template(source, self.names.now, self.names.defined)
+            self._shared[where] = self.names.meaning(found), found
         return found
 
-    def _group(self, node: Placed[Node], it: GroupNode) -> None:
+    def _group(self, node: Placed[Node], it: GroupNode) -> Iterator[_Stop]:
         item = ANY
         if it.for_each:
             item = item_type(
                 self._expression(node, ("forEach", "in"), it.for_each.items, LIST).type
             )
-        self._names.enter(it, item)
-        self._nodes(node)
+        self.names.enter(it, item)
+        yield from self._nodes(node)
+        yield node, "repeat"
         if it.repeat and it.repeat.until is not None:
             self._expression(node, ("repeat", "until"), it.repeat.until)
 
     def _set(self, node: Placed[Node], it: SetNode) -> None:
-        for key, target, value in check_assignments(it, self._plan.it, self._names):
+        for key, target, value in check_assignments(it, self._plan.it, self.names):
             self._note(node, node.at("set", key), target, at_key=True)
             self._note(node, node.at("set", key), value)
 
@@ -144,12 +170,12 @@ class _PlanCheck:
                 yield from self._arguments(node, (*where, step), part)
 
     def _template(self, node: Placed[Node], where: Where, source: str) -> Checked:
-        return self._note(node, where, check_template(source, self._names.now, self._names.defined))
+        return self._note(node, where, check_template(source, self.names.now, self.names.defined))
 
     def _expression(
         self, owner: Placed[Plan | Node], keys: Where, source: str, due: Type = ANY
     ) -> Checked:
-        found = check_expression(source, self._names.now, due, self._names.defined)
+        found = check_expression(source, self.names.now, due, self.names.defined)
         return self._note(owner, owner.at(*keys), found)
 
     def _note(
@@ -157,7 +183,7 @@ class _PlanCheck:
     ) -> Checked:
         self._survey.uses[owner.where].append(found)
         for fault in _faults(where, found, self._reader(owner) if found.files else None):
-            if self._names.is_whole or fault.code != "unknown-name":
+            if self.names.is_whole or fault.code != "unknown-name":
                 self._survey.findings.append(fault._replace(at_key=at_key))
         return found
 
