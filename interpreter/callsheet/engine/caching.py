@@ -14,6 +14,7 @@ from callsheet.core.records import JsonObject, Record
 from callsheet.engine.scopes import scope_of
 from callsheet.engine.state import Execution, RunState
 from callsheet.expressions import evaluate
+from callsheet.workspace.files import Workspace
 
 
 class _Entry(Record, frozen=True):
@@ -48,12 +49,13 @@ def cache_entry(state: RunState, at: Execution) -> Memo:
     for node in walk((at.node,)):
         if node.id in at.place.results:
             entry.results[node.id] = at.place.results[node.id]
-    for path, before in at.footprint.files.items():
-        text = state.workspace.text(path) or ""
-        if path in at.footprint.rewritten:
-            entry.writes.append((path, "replace", text))
-        else:
-            entry.writes.append((path, "append", text.removeprefix(before or "")))
+    for path, touched in at.footprint.files.items():
+        # Not the file as it stands, which may hold a concurrent node's work too.
+        alone = Workspace({path: "" if touched.is_appended_to else touched.before or ""})
+        for change in touched.changes:
+            alone.apply(change)
+        text = alone.files[path].text
+        entry.writes.append((path, "append" if touched.is_appended_to else "replace", text))
     return Memo(_scoped(state, at.cache_key)[0], entry)
 
 

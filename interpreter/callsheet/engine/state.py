@@ -13,7 +13,14 @@ from callsheet.compiler.graph import CompiledPlan, Grant, GroupNode, ModelNode, 
 from callsheet.context.pieces import PastCall
 from callsheet.core.chat import Placement
 from callsheet.core.errors import Failure
-from callsheet.core.facts import Intent, ModelRequestCreated, RunCreated, Status
+from callsheet.core.facts import (
+    FileChange,
+    Intent,
+    ModelRequestCreated,
+    RunCreated,
+    Status,
+    WorkspaceFileWritten,
+)
 from callsheet.core.inputs import Destination
 from callsheet.core.model import Message
 from callsheet.core.ports import Memo
@@ -56,15 +63,26 @@ class Deadline(Struct, frozen=True):
     """None for the node's own timeout."""
 
 
+class Touched(Struct):
+    """A file that a node, or its children, has changed."""
+
+    before: str | None
+    version: int = 0
+    """The file's, after their last change."""
+    is_shared: bool = False
+    """Whether a concurrent node's change came between two of theirs."""
+    changes: list[FileChange] = []
+    """Their own, less those that have been undone."""
+
+    @property
+    def is_appended_to(self) -> bool:
+        return all(isinstance(c, WorkspaceFileWritten) and c.mode == "append" for c in self.changes)
+
+
 class Footprint(Struct):
     """What a node and its children have changed, kept if that may be undone or cached."""
 
-    files: dict[str, str | None] = {}
-    """Each file as it was before."""
-    versions: dict[str, int] = {}
-    """Each file's version after their last change, which tells if another node's came later."""
-    rewritten: set[str] = set()
-    """Those that were not only appended to."""
+    files: dict[str, Touched] = {}
     state: JsonObject = {}
     """Each field as it was before."""
 

@@ -6,7 +6,7 @@ from callsheet.compiler.graph import FileScope
 from callsheet.core import facts
 from callsheet.core.paths import root_of
 from callsheet.engine.fold.table import Transitions
-from callsheet.engine.state import Commit, Execution, Footprint, RunState
+from callsheet.engine.state import Commit, Execution, Footprint, RunState, Touched
 from callsheet.engine.threads import marks_of
 from callsheet.workspace.artifacts import assemble
 
@@ -16,12 +16,11 @@ on = Transitions()
 @on(facts.WorkspaceFileWritten, facts.WorkspacePatchApplied)
 def _file_changed(state: RunState, at: Execution, change: facts.FileChange) -> None:
     workspace, path, talk = state.workspace, change.path, at.conversation
-    mode = change.mode if isinstance(change, facts.WorkspaceFileWritten) else "patch"
+    replaces = isinstance(change, facts.WorkspaceFileWritten) and change.mode == "replace"
     before = workspace.files.get(path)
-    sent_whole = before is None or mode == "replace"
+    sent_whole = before is None or replaces
     knew_it = talk is not None and before is not None and talk.sight.knows(path, before)
-    _note_change(state, at, path, is_append=mode == "append")
-    workspace.apply(change)
+    _apply(state, at, change)
     at.written.add(path)
     if at.parent and at.is_subagent:
         at.parent.written.add(path)
@@ -38,20 +37,22 @@ def _file_changed(state: RunState, at: Execution, change: facts.FileChange) -> N
 
 def keep_result(state: RunState, at: Execution, path: str, text: str) -> None:
     """The node that called may read it, however few files it sees otherwise."""
-    _note_change(state, at, path, is_append=False)
-    state.workspace.restore(path, text)
+    _apply(state, at, facts.WorkspaceFileWritten(at.key, path, "replace", text))
     if not (seen := at.grant.visible).covers(path):
         wider = FileScope(roots=(*seen.roots, root_of(path)), globs=(*seen.globs, path))
         at.grant = at.grant.model_copy(update={"visible": wider})
 
 
-def _note_change(state: RunState, at: Execution, path: str, *, is_append: bool) -> None:
+def _apply(state: RunState, at: Execution, change: facts.FileChange) -> None:
+    workspace, path = state.workspace, change.path
     for footprint in _footprints(at):
-        if path not in footprint.files:
-            footprint.files[path] = state.workspace.text(path)
-        footprint.versions[path] = state.workspace.version + 1
-        if not is_append:
-            footprint.rewritten.add(path)
+        if (touched := footprint.files.get(path)) is None:
+            touched = footprint.files[path] = Touched(workspace.text(path))
+        elif (file := workspace.files.get(path)) and file.version != touched.version:
+            touched.is_shared = True
+        touched.version = workspace.version + 1
+        touched.changes.append(change)
+    workspace.apply(change)
 
 
 @on(facts.WorkspaceFileEdited)
@@ -63,8 +64,12 @@ def put_by_person(state: RunState, path: str, text: str | None) -> None:
     state.workspace.restore(path, text)
     # A person's edit is no node's to undo.
     for at in state.active.values():
-        if at.footprint and path in at.footprint.files:
-            at.footprint.files[path] = text
+        if at.footprint and (touched := at.footprint.files.get(path)):
+            touched.before, touched.version = text, state.workspace.version
+            touched.is_shared = False
+            if not touched.is_appended_to:
+                # What is cached of a file that the node wrote is the text as it was corrected.
+                touched.changes.append(facts.WorkspaceFileWritten("", path, "replace", text or ""))
 
 
 @on(facts.StateChanged)
@@ -77,20 +82,21 @@ def _state_changed(state: RunState, at: Execution, fact: facts.StateChanged) -> 
 def undo(state: RunState, at: Execution) -> None:
     own, *around = _footprints(at)
     workspace = state.workspace
-    for path, text in own.files.items():
-        # A file that a concurrent node has changed since holds that node's work too.
-        if path not in workspace.files or workspace.files[path].version != own.versions[path]:
+    for path, touched in own.files.items():
+        # A file that a concurrent node has changed meanwhile holds that node's work too.
+        file = workspace.files.get(path)
+        if file is None or file.version != touched.version or touched.is_shared:
             continue
-        workspace.restore(path, text)
+        workspace.restore(path, touched.before)
+        undone = set(map(id, touched.changes))
         for footprint in around:
-            footprint.versions[path] = workspace.version
-        # A node forgets a change only if those within it have, since they may yet be undone.
-        for footprint in around:
-            if footprint.files[path] != text:
-                break
-            del footprint.files[path]
-            footprint.rewritten.discard(path)
+            outer = footprint.files[path]
+            outer.version = workspace.version
+            outer.changes = [change for change in outer.changes if id(change) not in undone]
+            if not outer.changes:
+                del footprint.files[path]
     state.values |= own.state
+    # A node forgets a change only if those within it have, since they may yet be undone.
     for name, value in own.state.items():
         for footprint in around:
             if footprint.state[name] is not value:
