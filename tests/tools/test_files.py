@@ -112,3 +112,16 @@ async def test_sizes_are_limited(use, monkeypatch):
     run = await use(write("x" * 60) + write("x" * 60, mode="append") + read("output/main.md"))
     assert run.tool_errors == ["workspace.too_large"]
     assert run.answers[2] == "x" * 10 + "\n[Characters 0 to 10 of 60.]"
+
+
+async def test_a_listing_and_a_search_can_be_narrowed(use):
+    search = call("workspace.search_files", query="two", limit=1)
+    run = await use(write("Hi.") + call("workspace.list_files", path="output") + search)
+    assert run.answers[1] == "output/main.md (3 characters)"
+    assert "notes.md:2: two" in run.answers[2] and "again" not in run.answers[2]
+
+
+async def test_a_read_counts_only_once_its_result_has_been_seen(use):
+    run = await use(read() + write("Blind.", NOTES) + patch("one"), read() + patch("one", "1"))
+    assert run.tool_errors == ["workspace.unread_file"] * 2
+    assert run.files[NOTES] == "1\ntwo\nTwo again\n"

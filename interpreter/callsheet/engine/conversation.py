@@ -102,6 +102,7 @@ class Conversation(Struct, eq=False):
         return lines
 
     def add_results(self, calls: list[Call]) -> None:
+        self.sight.deliver()
         for call in calls:
             assert call.source
             result = ToolResult(call.id, call.source.name, call.text, call.error is not None)

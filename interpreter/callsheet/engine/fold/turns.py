@@ -162,7 +162,7 @@ def _call_completed(state: RunState, at: Execution, fact: facts.ToolCallComplete
         state.skill_chars.update({profile.id: fact.skill_chars for profile in at.profiles})
     if at.conversation and (span := fact.shown):
         file = state.workspace.files[span.path]
-        at.conversation.sight.see(span.path, file, span.start, span.end)
+        at.conversation.sight.read(span.path, file, span.start, span.end)
     _after_call(at)
 
 
