@@ -1,7 +1,7 @@
 """Fit schemas to Claude. Arguments and replies are still validated against the canonical ones."""
 
-from callsheet.core.records import Json, JsonObject
-from callsheet.gateway.schemas import adapt
+from callsheet.core.records import JsonObject
+from callsheet.gateway.schemas import adapt, allows
 
 _ENFORCED = {
     *("type", "enum", "const", "anyOf", "title", "description"),
@@ -28,9 +28,9 @@ def _enforceable(node: JsonObject) -> JsonObject:
         node["anyOf"] = node["oneOf"]
     if node.keys() & _UNENFORCEABLE or not node.keys() & {"type", "enum", "const", "anyOf"}:
         raise _UnenforceableError
-    if _allows(node, "array") and not isinstance(node.get("items"), dict):
+    if allows(node, "array") and not isinstance(node.get("items"), dict):
         raise _UnenforceableError
-    if _allows(node, "object"):
+    if allows(node, "object"):
         # Every object must be closed, which would leave a free-form one empty.
         if not node.get("properties") or node.get("additionalProperties", False) is not False:
             raise _UnenforceableError
@@ -38,8 +38,3 @@ def _enforceable(node: JsonObject) -> JsonObject:
             raise _UnenforceableError
         node["additionalProperties"] = False
     return {key: value for key, value in node.items() if key in _ENFORCED}
-
-
-def _allows(node: JsonObject, kind: str) -> bool:
-    kinds: Json = node.get("type", ())
-    return kind in ([kinds] if isinstance(kinds, str) else kinds)
