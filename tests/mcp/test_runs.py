@@ -7,7 +7,7 @@ import pytest
 
 import callsheet
 from tests.gateway.test_conformance import PROVIDERS
-from tests.mcp.servers import host_with, odd, survivors
+from tests.mcp.servers import host_with, odd, refused, survivors
 from tests.support.model import FINISH, call, write
 
 AGENT = """
@@ -62,7 +62,36 @@ async def test_a_model_hears_of_a_death_and_no_secret_is_journaled(stage):
     settings = odd(autoApprove=["*"], env={"TOKEN": "sk-a-very-secret-value"})
     async with host_with(stage, odd=settings) as host:
         played = await stage.watch(host, await host.start(stage.compile(AGENT)))
-    assert (played.status, played.tool_errors) == ("completed", ["mcp.disconnected"])
+    assert (played.status, played.tool_errors) == ("completed", ["tool.outcome_unknown"])
     assert "may have taken effect" in json.dumps(stage.model.requests[1])
     assert "very-secret" not in repr(played.events) + repr(stage.model.requests)
     assert not survivors(stage)
+
+
+ONE_CALL = """
+commit: false
+profileId: {tools: {allow: [mcp.odd.*]}}
+nodes: [{id: it, tool: mcp.odd.%s}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("idempotent", "code", "retried"),
+    [([], "tool.outcome_unknown", "waiting"), (["die"], "mcp.disconnected", "failed")],
+)
+async def test_a_retry_asks_before_it_repeats_a_lost_call(stage, idempotent, code, retried):
+    async with host_with(stage, odd=odd(autoApprove=["*"], idempotent=idempotent)) as host:
+        first = await stage.watch(host, await host.start(stage.compile(ONE_CALL % "die")))
+        assert first.code == code and "exited with status 1" in first.error.message
+        assert (await (await host.resume("last")).result()).status == retried
+
+
+@pytest.mark.parametrize(("approved", "status"), [([], "waiting"), (["*"], "failed")])
+async def test_a_run_does_not_go_on_without_its_server(stage, approved, status):
+    async with host_with(stage, odd=odd(autoApprove=approved)) as host:
+        run = await host.start(stage.compile(ONE_CALL % "die"))
+        assert (await run.result()).status == status
+    async with host_with(stage) as host:
+        with refused("mcp.unknown_server"):
+            await host.resume(run.id)
+        assert [each.status for each in await host.runs()] == [status]

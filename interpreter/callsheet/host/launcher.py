@@ -69,7 +69,7 @@ class Launcher:
                 if (retry := await runs.retry_of(run_id)) is None:
                     raise
                 run_id = retry
-        return await self.steer(replay(await runs.events(run_id)), None, context)
+        return await self.steer(await self._services.standings.state(run_id), None, context)
 
     async def fork(self, parent: str, fork: Fork | None, context: object = None) -> Run:
         """With no `fork`, it is a retry."""
@@ -79,6 +79,8 @@ class Launcher:
         async with AsyncExitStack() as held:
             past = await runs.events(parent)
             events, state = await inherit(services, run_id, past, fork, held, context)
+            if fork is None:
+                await self._require_servers(state)
             return await self._begin(events, state, held, context)
 
     async def steer(self, state: RunState, command: Command | None, context: object = None) -> Run:
@@ -88,7 +90,12 @@ class Launcher:
         context = self._context_of(run_id, context)
         if goes_on and state.status not in ENDED:
             await self._require_means(state, context)
+            # A call may be rejected just because its server has gone.
+            if command is None or command.action != "reject":
+                await self._require_servers(state)
             await self._reach_workers()
+            if not self._services.dispatcher:
+                self._services.before_driving(run_id)
         async with AsyncExitStack() as held:
             if (log := await self._claim(run_id, command, held)) is None:
                 return self.handle(run_id)
@@ -134,7 +141,7 @@ class Launcher:
         return self.live.get(run_id) or self._stored(run_id)
 
     def _stored(self, run_id: str) -> StoredRun:
-        return StoredRun(run_id, self._services.store.runs, self.cancel)
+        return StoredRun(run_id, self._services.standings, self.cancel)
 
     async def _reach_workers(self) -> None:
         """A wrong address or key must refuse this call, and not leave a run queued for ever."""
@@ -147,6 +154,11 @@ class Launcher:
         for model in state.created.models.values():
             await self._services.gateway_for(state.created.shorthand).prepare(model)
 
+    async def _require_servers(self, state: RunState) -> None:
+        """A worker checks its own, and a rehearsal starts none."""
+        if not (self._services.dispatcher or self.rehearsal):
+            await require_servers(self._services, state)
+
     async def _begin(
         self, events: list[Event], state: RunState, held: AsyncExitStack, context: object
     ) -> Run:
@@ -156,6 +168,7 @@ class Launcher:
             log = await store.runs.create(first, rest, hand_over)
             held.callback(store.runs.release, log)
             return await self._dispatch(state.run_id, log, 1, held)
+        self._services.before_driving(state.run_id)
         log = await store.runs.create(first, rest)
         if not state.plan.must_commit:
             await held.aclose()

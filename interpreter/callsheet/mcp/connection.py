@@ -13,13 +13,14 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import PARSE_ERROR
 from pydantic import BaseModel, ValidationError
 
 from callsheet.core import limits
 from callsheet.core.errors import UsageError
 from callsheet.core.records import JsonObject
 from callsheet.core.secrets import scrub
-from callsheet.mcp.child import Child
+from callsheet.mcp.child import Child, too_large
 from callsheet.mcp.listing import mend_page
 from callsheet.mcp.results import map_texts
 from callsheet.mcp.settings import McpServer, read_given
@@ -38,6 +39,24 @@ for _logger in ("mcp", "client"):
 async def _mend_tools(message: Any, call_next: Any) -> Any:
     answer = await call_next(message)
     return mend_page(answer) if message.method == "tools/list" else answer
+
+
+class _Capped(httpx2.AsyncByteStream):
+    """The SDK limits each event of a stream, but reads any other reply whole."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        self._stream = response.stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > limits.MCP_MESSAGE_BYTES:
+                raise httpx2.StreamError(too_large())
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 class Connection:
@@ -111,7 +130,9 @@ class Connection:
                     await asyncio.wait([self.life])
                 what = f"was lost before it answered: {self._cause(error)}"
                 raise self._error("mcp.disconnected", what, is_quoted=True) from None
-            code = "mcp.refused" if isinstance(error, MCPError) else "mcp.invalid_answer"
+            # The SDK reports a reply that it cannot read as if the server had sent that error.
+            is_refusal = isinstance(error, MCPError) and error.code != PARSE_ERROR
+            code = "mcp.refused" if is_refusal else "mcp.invalid_answer"
             raise self._error(code, f"failed: {self._cause(error)}") from None
 
     async def _live(self) -> None:
@@ -145,11 +166,12 @@ class Connection:
         assert self._settings.url
         async with (
             httpx2.AsyncClient(
-                headers=self._given.values,
+                # Uncompressed, so that the cap on a reply's size is a cap on memory too.
+                headers={"Accept-Encoding": "identity", **self._given.values},
                 timeout=None,
                 # Naming a transport keeps the environment's proxies away from the keys.
                 transport=httpx2.AsyncHTTPTransport(),
-                event_hooks={"response": [self._note_status]},
+                event_hooks={"response": [self._receive]},
             ) as http,
             streamable_http_client(
                 self._settings.url,
@@ -160,7 +182,10 @@ class Connection:
         ):
             yield streams
 
-    async def _note_status(self, response: httpx2.Response) -> None:
+    async def _receive(self, response: httpx2.Response) -> None:
+        response.headers.pop("content-encoding", None)
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            response.stream = _Capped(response)
         if response.request.method == "POST":
             self._refusal = "" if response.is_success else f" (HTTP {response.status_code})"
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from callsheet.core import limits
-from callsheet.core.errors import ToolError
+from callsheet.core.errors import UsageError
 from callsheet.core.records import Json, JsonObject, Record
 from callsheet.tools.outcome import Outcome
 
@@ -73,7 +73,7 @@ def outcome_of(server: str, tool: str, result: McpResult) -> Outcome:
     text, path, files = result.text, "", {}
     if len(text) > limits.FILE_CHARS:
         message = f"The tool ran, but its result is over {limits.FILE_CHARS:,} characters."
-        raise ToolError("mcp.result_too_large", message, "Ask for less.")
+        raise UsageError("mcp.result_too_large", f"{message} Ask for less.")
     if len(text) > limits.MCP_TEXT_CHARS:
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         path = f"mcp/{server}/results/{re.sub(r'[^A-Za-z0-9_-]', '_', tool)}-{digest}.txt"

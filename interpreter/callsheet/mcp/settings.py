@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
@@ -18,6 +19,11 @@ _NO_SECRET = re.compile(
     r"|TE?MP|(LOCAL)?APPDATA|SYSTEMROOT|COMSPEC|PATHEXT"
 )
 _SOUNDS_SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASS|AUTH|COOKIE")
+# By how the name ends: `--key-file` and `--auth-mode` hold none.
+_SECRET_ARGUMENT = re.compile(
+    r"(?i)(?:key|token|secret|password|authorization|cookie)(?:=|: *)(.+)"
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 
 
 def _server_name(name: str) -> str:
@@ -102,6 +108,16 @@ def read_given(name: str, server: McpServer) -> Given:
         for label, value in values.items()
         if _SOUNDS_SECRET.search(label) or (label in inherited and not _NO_SECRET.fullmatch(label))
     ]
+    hidden += _secrets_in_arguments(server.args)
+    hidden += _URL_PASSWORD.findall(" ".join([*server.args, *values.values()]))
     if key := server.api_key_env and read_key(server.api_key_env, f"{needs} a key", "mcp"):
         values["Authorization"] = f"Bearer {key}"
     return Given(values, spellings(key, hidden))
+
+
+def _secrets_in_arguments(args: tuple[str, ...]) -> list[str]:
+    """The values of `--api-key VALUE`, `--token=VALUE` and `Authorization: VALUE`."""
+    options = (
+        f"{name}={value}" for name, value in pairwise(args) if re.fullmatch(r"-[\w-]+", name)
+    )
+    return [found[1] for each in (*args, *options) if (found := _SECRET_ARGUMENT.search(each))]
