@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from callsheet.core.events import Event
-from callsheet.engine.fold import replay
 from callsheet.engine.state import RunState
 from callsheet.host.services import Services
 from callsheet.store import Store
@@ -26,4 +25,4 @@ class HostBase:
         return self._services.store
 
     async def _replay(self, run: str) -> RunState:
-        return replay(await self.events(run))
+        return await self._services.standings.state((await self.find(run)).run_id)

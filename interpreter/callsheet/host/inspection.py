@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -62,19 +63,21 @@ class Inspection(HostBase):
 
     async def result(self, run: str) -> RunResult:
         """How the run stands now."""
-        return await standing(self._store.runs, run)
+        return await standing(self._services.standings, run)
 
     async def approvals(self, run: str) -> list[Approval]:
         """What the run is asking of a person now."""
         run_id = (await self.find(run)).run_id
         # In this order, an answer is seen in the inbox or else in the journal.
         answered = await self._store.handovers.answered(run_id)
-        asked = pending_approvals(await self._store.runs.events(run_id))
+        if not any(at.awaiting for at in (await self._replay(run_id)).active.values()):
+            return []
+        asked = await asyncio.to_thread(pending_approvals, await self.events(run_id))
         return [each for each in asked if each.seq not in answered]
 
     async def state(self, run: str) -> JsonObject:
         """The plan's `state`, as it stands now in that run."""
-        return (await self._replay(run)).values
+        return deepcopy((await self._replay(run)).values)
 
     async def files(self, run: str) -> dict[str, str]:
         """The run's workspace as it stands now, by path."""
@@ -84,7 +87,7 @@ class Inspection(HostBase):
     async def report(self, run: str) -> Report:
         """What each node of the run did and spent."""
         info = await self.find(run)
-        return Report.of(await self.events(info.run_id), info.status)
+        return await asyncio.to_thread(Report.of, await self.events(info.run_id), info.status)
 
     async def export(self, run: str, folder: str | PathLike[str]) -> None:
         """Write the run's journal and files into a new or empty folder."""
@@ -95,7 +98,7 @@ class Inspection(HostBase):
 
     async def checkpoints(self, run: str) -> list[Checkpoint]:
         """Oldest first."""
-        return checkpoints_of(await self.events(run))
+        return await asyncio.to_thread(checkpoints_of, await self.events(run))
 
     async def diff(
         self, run: str, start: str | int = "start", end: str | int = "end", path: str | None = None
@@ -105,6 +108,8 @@ class Inspection(HostBase):
 
     async def files_at(self, run: str, point: str | int = "end") -> dict[str, str]:
         """The run's workspace at a point, by path: for a node, as it left them."""
+        if point == "end":
+            return await self.files(run)
         events = await self.events(run)
         files, _ = await asyncio.to_thread(standing_at, events, point, "after")
         return dict(sorted(files.items()))
@@ -141,7 +146,7 @@ class Inspection(HostBase):
         if options.get("chat") is not None and services.chats is not services.store.chats:
             message = "A preview cannot read the chat store that this host was given."
             raise UsageError("chat.not_managed", message)
-        source, model = services.config_source, services.model
+        source, model = services.written, services.model
         tools = services.toolbox.functions
         rehearsal = preview(
             plan, node, home=self.home, config=source, model=model, tools=tools, **options

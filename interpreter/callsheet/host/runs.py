@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
+from copy import deepcopy
 from typing import TypeAlias
 
 from msgspec.structs import asdict, replace
@@ -14,10 +15,9 @@ from callsheet.core.records import JsonObject, Record, plain_json
 from callsheet.engine.budgets import Account
 from callsheet.engine.commits import reply_of
 from callsheet.engine.driver import Driver
-from callsheet.engine.fold import replay
 from callsheet.engine.journal import Journal
 from callsheet.engine.state import RunState
-from callsheet.store.runs import Runs
+from callsheet.host.standings import Standings
 
 
 class RunUsage(Record, frozen=True, omit_defaults=False):
@@ -145,9 +145,10 @@ class LiveRun(Run):
 class StoredRun(Run):
     """One that has ended, or that another process drives or is to drive."""
 
-    def __init__(self, run_id: str, runs: Runs, cancel: Cancel) -> None:
+    def __init__(self, run_id: str, standings: Standings, cancel: Cancel) -> None:
         self.id = run_id
-        self._runs = runs
+        self._standings = standings
+        self._runs = standings.runs
         self._cancel = cancel
 
     def events(self, after: int = 0, deltas: bool = False) -> AsyncIterator[Event]:
@@ -155,17 +156,17 @@ class StoredRun(Run):
 
     async def result(self) -> RunResult:
         await self._runs.wait_for(self.id)
-        return await standing(self._runs, self.id)
+        return await standing(self._standings, self.id)
 
     async def reply(self) -> str | None:
-        return (await standing(self._runs, self.id)).reply
+        return (await standing(self._standings, self.id)).reply
 
     async def cancel(self) -> RunResult:
-        return await self._cancel(replay(await self._runs.events(self.id)))
+        return await self._cancel(await self._standings.state(self.id))
 
 
-async def standing(runs: Runs, run: str) -> RunResult:
-    info = await runs.find(run)
-    result = RunResult.of(replay(await runs.events(info.run_id)))
+async def standing(standings: Standings, run: str) -> RunResult:
+    info = await standings.runs.find(run)
+    result = deepcopy(RunResult.of(await standings.state(info.run_id)))
     # The journal of a run that has been approved says `waiting` until a driver takes it.
     return result if result.status in ENDED else replace(result, status=info.status)

@@ -15,6 +15,7 @@ from callsheet.engine.effects import Ports, StandIn
 from callsheet.engine.journal import Journal
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config, misspelling
+from callsheet.host.standings import Standings
 from callsheet.host.store_settings import StoreSettings
 from callsheet.host.toolbox import Toolbox, Tools, require_tools
 from callsheet.mcp import McpServers
@@ -40,7 +41,7 @@ class Services:
         tools: Tools = (),
     ) -> None:
         self._home = home
-        self.config_source = config
+        self._config_source = config
         self.model = model
         self._own_chats = chats
         self._on_chat_busy = on_chat_busy
@@ -48,6 +49,7 @@ class Services:
         self.opened = AsyncExitStack()
         self._stand_in: StandIn | None = None
         self.tracer_provider: TracerProvider | None = None
+        self.before_driving: Callable[[str], None] = lambda run_id: None
         self.toolbox = Toolbox(tools)
         self.catalogue: Catalogue = self.toolbox.catalogue
 
@@ -62,7 +64,7 @@ class Services:
     @cached_property
     def shorthand(self) -> str | None:
         """The host's `model`, if that brings a connection which the configuration lacks."""
-        return self.model if self.config.connections != self._written.connections else None
+        return self.model if self.config.connections != self.written.connections else None
 
     @cached_property
     def denied_tools(self) -> tuple[str, ...]:
@@ -77,7 +79,7 @@ class Services:
 
     @property
     def store_settings(self) -> StoreSettings | None:
-        return self._written.store
+        return self.written.store
 
     @cached_property
     def store(self) -> Store:
@@ -87,9 +89,13 @@ class Services:
         return store
 
     @cached_property
+    def standings(self) -> Standings:
+        return Standings(self.store.runs)
+
+    @cached_property
     def dispatcher(self) -> "Dispatcher | None":
         """None if this host drives its own runs."""
-        if (settings := self._written.temporal) is None:
+        if (settings := self.written.temporal) is None:
             return None
         if not find_spec("temporalio"):
             raise missing_extra("cluster.not_installed", "cluster")
@@ -99,7 +105,7 @@ class Services:
 
     @cached_property
     def mcp(self) -> McpServers:
-        servers = McpServers(self._written.mcp_servers, self._home)
+        servers = McpServers(self.written.mcp_servers, self._home)
         self.opened.push_async_callback(servers.aclose)
         return servers
 
@@ -127,7 +133,7 @@ class Services:
         """Refuse now what would otherwise fail a run that has been paid for."""
         require_tools(plan.granted_tools, self.catalogue)
         allowed = plan.granted_tools - set(self.denied_tools)
-        if self._written.temporal:
+        if self.written.temporal:
             self.toolbox.refuse_context(allowed, context)
         self.toolbox.require_context(allowed, context)
         _ = self.tracing
@@ -147,7 +153,7 @@ class Services:
 
     @cached_property
     def tracing(self) -> "Tracing | None":
-        if self.tracer_provider is None and not self._written.traces:
+        if self.tracer_provider is None and not self.written.traces:
             return None
         try:
             from callsheet.host.tracing import Tracing
@@ -159,8 +165,9 @@ class Services:
         return tracing
 
     @cached_property
-    def _written(self) -> HostConfig:
-        return load_config(self.config_source, self._home)
+    def written(self) -> HostConfig:
+        """The configuration as it was first read, without the host's `model`."""
+        return load_config(self._config_source, self._home)
 
     def _config_with(self, model: str | None) -> HostConfig:
-        return self._written.with_model(model) if model else self._written
+        return self.written.with_model(model) if model else self.written

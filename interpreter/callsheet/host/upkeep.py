@@ -49,7 +49,8 @@ class Upkeep(HostBase):
         if info.status == "running":
             raise run_busy(info.run_id)
         events = await self.events(info.run_id)
-        state, (files, _) = replay(events), standing_at(events, to, "after")
+        state = await asyncio.to_thread(replay, events)
+        files, _ = await asyncio.to_thread(standing_at, events, to, "after")
         decided = rollback(state, str(to), files)
         if take_back_reply:
             await self._take_back(state, events)

@@ -25,6 +25,7 @@ UNDER_WAY = ("queued", "running")
 
 _INBOX = "inbox"
 _EVERYTHING = 2**62
+_PAGE_EVENTS = 500
 _RETRY = "SELECT run_id FROM runs WHERE retry_of = ?"
 
 
@@ -188,9 +189,10 @@ class Runs:
         with self.watch(run_id) as changed:
             while True:
                 is_driven = (await self.find(run_id)).status in UNDER_WAY
-                for event in await self.events(run_id, after):
-                    after = event.seq
-                    yield event
+                async for page in self.pages(run_id, after):
+                    for event in page:
+                        after = event.seq
+                        yield event
                 if not is_driven:
                     return
                 await changed()
@@ -216,13 +218,28 @@ class Runs:
         return found[0]
 
     async def events(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+        return [event async for page in self.pages(run_id, after, limit) for event in page]
+
+    async def pages(
+        self, run_id: str, after: int = 0, limit: int | None = None
+    ) -> AsyncIterator[list[Event]]:
+        """Between pages, the runs under way get their turn."""
+        left = _EVERYTHING if limit is None else limit
+        while page := await self._page(run_id, after, min(left, _PAGE_EVENTS)):
+            yield page
+            if len(page) < _PAGE_EVENTS:
+                return
+            after, left = page[-1].seq, left - len(page)
+            await asyncio.sleep(0)
+
+    async def _page(self, run_id: str, after: int, limit: int) -> list[Event]:
         row, workspace_id = await self.locate(run_id)
 
         def fetch(query: Query) -> list[tuple[Any, bytes]]:
             rows = query(
                 "SELECT seq, time, type, payload FROM events WHERE run = ? AND seq > ? "
                 "ORDER BY seq LIMIT ?",
-                [row, after, _EVERYTHING if limit is None else limit],
+                [row, after, limit],
             )
             # SQLite lets a damaged payload be of any type.
             packed = [each[3] if isinstance(each[3], bytes) else b"" for each in rows]

@@ -1,5 +1,6 @@
 """The first events of a retry or a fork: a copy of its parent's, and the fact that parts them."""
 
+import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -13,7 +14,7 @@ from callsheet.core.chat import REWRITING, ChatInfo, Placement
 from callsheet.core.errors import UsageError
 from callsheet.core.events import Event, Fact
 from callsheet.core.facts import RollbackCompleted, RunCreated, RunForked
-from callsheet.core.inputs import Destination
+from callsheet.core.inputs import ChatBinding, Destination
 from callsheet.core.ports import ChatStore
 from callsheet.core.tools import COMMIT
 from callsheet.engine.approvals import lost_requests
@@ -45,11 +46,18 @@ async def inherit(
     context: object,
 ) -> tuple[list[Event], RunState]:
     """With no `fork`, it is a retry. The chat's lease, if the run needs it, is left on `held`."""
-    parent = replay(events)
-    prefix, node = before_node(events, fork.node) if fork else (before_unwinding(events), None)
+    parent = await asyncio.to_thread(replay, events)
+    prefix, node = (
+        await asyncio.to_thread(before_node, events, fork.node)
+        if fork
+        else (before_unwinding(events), None)
+    )
     created = events[0].fact
     assert isinstance(created, RunCreated)
     created = replace(created, host_budget=services.config.policy.limits)
+    if created.chat and (name := (await services.store.runs.find(parent.run_id)).chat):
+        # The chat may have been renamed since.
+        created = replace(created, chat=replace(created.chat, name=name))
     services.require_tools((fork and fork.plan) or parent.plan, context)
     linked = Linked(parent.plan, services.catalogue)
     if fork and fork.plan:
@@ -64,10 +72,10 @@ async def inherit(
     models = await bind_roles(services, plan, shorthand, kept)
     destination = None
     if parent.saves and (fork is None or fork.saves):
-        destination = await _destination(services, parent, plan, fork is None, held)
+        destination = await _destination(services, parent, created.chat, plan, fork is None, held)
 
     journal = [replace(e, run_id=run_id) for e in (replace(events[0], fact=created), *prefix[1:])]
-    state, now = replay(journal), time.time()
+    state, now = await asyncio.to_thread(replay, journal), time.time()
 
     def record(*facts: Fact) -> None:
         for fact in facts:
@@ -105,9 +113,14 @@ def _edited(created: RunCreated, linked: Linked, inputs: Mapping[str, Any]) -> R
 
 
 async def _destination(
-    services: Services, parent: RunState, plan: CompiledPlan, is_retry: bool, held: AsyncExitStack
+    services: Services,
+    parent: RunState,
+    chat: ChatBinding | None,
+    plan: CompiledPlan,
+    is_retry: bool,
+    held: AsyncExitStack,
 ) -> Destination:
-    chat, destination = parent.created.chat, parent.destination
+    destination = parent.destination
     assert chat and destination
     workspace = parent.created.workspace_id
     if plan.must_commit:
