@@ -140,3 +140,25 @@ def test_the_standard_library_is_found_whole_and_has_no_warning():
     names = {(tree["kind"].value, tree["id"].value) for tree in written}
     assert {(each.kind, each.id) for each in standard()} == names
     assert callsheet.lint(folder) == []
+
+
+SLIP = {"type": "integer", "maximun": 3}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"anyOf": [{"type": "null"}, SLIP]},
+        {"$ref": "#/$defs/die", "$defs": {"die": SLIP}},
+        {"type": "array", "prefixItems": [SLIP]},
+        {"type": "object", "patternProperties": {"^a": SLIP}},
+        {"not": SLIP},
+    ],
+)
+def test_a_misspelt_keyword_is_found_in_any_part_of_a_schema(codes, schema):
+    assert codes(inputs={"die": schema}) == ["unknown-key"]
+
+
+def test_a_backreference_that_quotes_have_eaten_is_refused(codes):
+    assert codes(ask(when=r'matches(char, "(\w+) \1")')) == ["invalid-pattern"]
+    assert codes(ask(when=r'matches(char, "(\w+) \\1")')) == []

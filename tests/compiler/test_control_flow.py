@@ -188,6 +188,32 @@ def test_parallel_branches(codes, one, other, is_race):
         assert found == ["parallel-conflict"] * is_race
 
 
+@pytest.mark.parametrize(
+    ("other", "path", "severities"),
+    [
+        (WRITER, "persist/{{ char }}.md", ["warning"]),
+        (WRITER, "{{ char }}", ["warning"]),
+        (WRITER, "persist/b-{{ char }}.md", []),
+        (WRITER, "plan/{{ char }}", []),
+        (WRITER, "{{ char", ["error"]),
+        (tool("w", "read_file", path="plan/{{ char }}.md"), "plan/{{ char }}.md", ["warning"]),
+        (tool("w", "list_files", path="plan/{{ char }}"), "plan/Ann/a.md", ["warning"]),
+    ],
+)
+def test_a_templated_path_that_may_race_is_a_warning(linted, other, path, severities):
+    one = tool("b", "write_file", path=path, content="")
+    for branches in ((one, other), (other, one)):
+        found = linted(plan(group(*branches, parallel=True), REPLY))
+        assert [each.severity for each in found] == severities
+
+
+def test_a_possible_race_does_not_hide_a_certain_one(linted):
+    vague = tool("v", "write_file", path="persist/{{ char }}.md", content="")
+    both = group(vague, ask("b", writeTo="persist/a.md"), id="h")
+    [found] = linted(plan(group(WRITER, both, parallel=True), REPLY))
+    assert found.severity == "error"
+
+
 def test_no_two_patterns_that_share_a_file_are_missed():
     names = ["a", "ab", "a*", "*b", "?", "**"]
     patterns = ["/".join(parts) for n in (1, 2, 3) for parts in product(names, repeat=n)][::3]

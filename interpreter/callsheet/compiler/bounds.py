@@ -27,13 +27,11 @@ from callsheet.core import limits
 from callsheet.core.model import ModelBinding, Usage
 from callsheet.core.tools import UPDATE_PLAN
 from callsheet.expressions.templates import fixed_tokens
-from callsheet.spec.documents import ModelNodeDocument
+from callsheet.spec.documents import RETRIES
 from callsheet.spec.settings import Budget, Frame
 
 NodeKey: TypeAlias = tuple[str, str]
 """A plan's id, and the id of a node in it."""
-
-_PLANNED_RETRIES: int = ModelNodeDocument.model_fields["retries"].default
 
 
 @dataclass(frozen=True)
@@ -223,7 +221,7 @@ class _Most:
         profiles, rounds = self._profiles(ceiling.profiles), ceiling.max_rounds
         replies = any_of(self._round(p, role, None) for p in profiles for role in ceiling.roles)
         frames = {None, *(node.frame for node in nodes)}
-        retries = max(_PLANNED_RETRIES, *(node.retries for node in nodes))
+        retries = max(RETRIES, *(node.retries for node in nodes))
         opening = any_of(self._summaries(p, frame, retries) for p in profiles for frame in frames)
         # A step or a task opens, and so may ask for summaries, before it learns of the rounds left.
         tasks = max(p.delegation.max_tasks if p.delegation.subagents else 0 for p in profiles)

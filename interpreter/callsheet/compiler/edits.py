@@ -144,17 +144,13 @@ def _lost(pending: Sequence[ModelNode], nodes: list[ModelNode]) -> Iterator[_Fau
             for node in nodes
             if node.when in (None, old.when) and node.on_failure in ("fail", old.on_failure)
         ]
-        for path in _promised(old):
-            if not any(path in _promised(node) for node in heirs):
+        for path in old.promised:
+            if not any(path in node.promised for node in heirs):
                 help = f"Name it in a step's `writeTo` or `expectedArtifacts`. {keep}"
                 yield f"`{old.id}` was to write `{path}`, and now no step is sure to.", help
         if COMMIT in old.grant.tools and not any(COMMIT in node.grant.tools for node in heirs):
             help = f"Name `{COMMIT}` in a step's `allowedTools`. {keep}"
             yield f"`{old.id}` was to commit the reply, and now no step is sure to.", help
-
-
-def _promised(node: ModelNode) -> list[str]:
-    return [*filter(None, [node.write_to]), *node.expected_artifacts]
 
 
 def _past_approval(pending: Sequence[ModelNode], nodes: list[ModelNode]) -> Iterator[_Fault]:

@@ -176,6 +176,11 @@ class ModelNode(BaseNode):
     def is_tool_loop(self) -> bool:
         return self.write_to is None and self.returns is None
 
+    @property
+    def promised(self) -> list[str]:
+        """The files that it cannot end without."""
+        return [*filter(None, [self.write_to]), *self.expected_artifacts]
+
 
 class ToolNode(BaseNode):
     kind: Literal["tool"] = "tool"

@@ -18,7 +18,7 @@ from callsheet.core import limits
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import COMMIT, Catalogue
 from callsheet.spec.diagnostics import SpecError
-from callsheet.spec.documents import NODE_KINDS, ModelNodeDocument, NodeDocument
+from callsheet.spec.documents import NODE_KINDS, RETRIES, NodeDocument
 from callsheet.spec.library import BASE, Document, standard_document
 from callsheet.spec.located import Located
 from callsheet.spec.packs import Pack
@@ -26,7 +26,6 @@ from callsheet.spec.validation import conform, keys_of, wrong_type
 
 DEFAULT_PROFILE = "writer"
 PLAIN_NODE = "agent"
-_RETRIES = ModelNodeDocument.model_fields["retries"].default
 
 
 @dataclass(frozen=True)
@@ -266,7 +265,7 @@ def _inherited(profile: Located) -> dict[str, Located]:
         "profileId": profile["id"],
         "model": profile["model"],
         "maxRounds": profile["tools"]["maxRounds"],
-        "retries": profile.holding(_RETRIES),
+        "retries": profile.holding(RETRIES),
     }
 
 

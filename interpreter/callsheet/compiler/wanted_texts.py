@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from callsheet.compiler.graph import CompiledPlan
+from callsheet.compiler.rules.path_arguments import path_argument
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Subject
 from callsheet.compiler.rules.templates import Survey
 from callsheet.core.paths import MCP_ROOT, is_glob, root_of
 from callsheet.core.tools import Catalogue
-from callsheet.expressions.templates import is_plain
 from callsheet.spec.settings import Component, McpComponent
 
 
@@ -40,11 +40,8 @@ def _mentions(graph: CompiledPlan, tools: Catalogue) -> Iterator[tuple[str, bool
         if node.kind == "model":
             yield from ((path, True) for path in node.reads)
             yield from ((glob, False) for glob in node.grant.visible.globs)
-        elif node.tool.startswith("workspace."):
-            path = node.args.get("path")
-            if isinstance(path, str) and is_plain(path):
-                is_one_file = node.tool == "workspace.read_file"
-                yield path if is_one_file or is_glob(path) else f"{path.rstrip('/')}/**", False
+        elif (named := path_argument(node, tools)) and not named.is_computed:
+            yield named.pattern, False
     survey = Survey(Subject(graph, tools))
     survey.outputs_of(graph.main)
     for evaluated in survey.uses.values():

@@ -344,6 +344,11 @@ class _Checker:
         if "\b" in pattern.value:
             message = r"Within quotes, `\b` is a backspace."
             self._report("invalid-pattern", pattern, message, r"For a word's edge, write `\\b`.")
+        elif found := re.search("[\x01-\x07]", pattern.value):
+            number = ord(found[0])
+            message = rf"Within quotes, `\{number}` is a control character."
+            help = rf"For what a group matched, write `\\{number}`."
+            self._report("invalid-pattern", pattern, message, help)
         elif problem := pattern_problem(pattern.value):
             self._report("invalid-pattern", pattern, problem)
 

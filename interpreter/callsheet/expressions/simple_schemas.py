@@ -12,7 +12,7 @@ from callsheet.core.records import Json
 
 Fits: TypeAlias = Callable[[Json], bool]
 
-_CLASSES: dict[str, tuple[type, ...]] = {
+JSON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
     "number": (int, float),
@@ -56,8 +56,8 @@ def _keyword(keyword: str, schema: dict[str, Json]) -> Fits | None:
     match keyword, rule:
         case ("title" | "description", str()) | ("default", _):
             return None
-        case "type", str() if rule in _CLASSES:
-            return lambda value: type(value) in _CLASSES[rule]
+        case "type", str() if rule in JSON_TYPES:
+            return lambda value: type(value) in JSON_TYPES[rule]
         case "enum", list() if _are_names(rule):
             return lambda value: type(value) is str and value in rule
         case "minimum", _ if type(rule) in (int, float):

@@ -32,6 +32,8 @@ from callsheet.spec.test_documents import TestDocument
 
 M = TypeVar("M", bound=Model)
 
+RETRIES = 2
+
 
 def _partial(model: type[M]) -> type[M]:
     """Lets each key be left out, to be inherited. It still cannot be null."""
@@ -202,7 +204,9 @@ class ModelNodeDocument(NodeDocument):
     writable_files: tuple[str, ...] = Field((), description="Further files that it may write.")
     expected_artifacts: tuple[str, ...] = Field((), description="Files that it must write.")
     checks: tuple[Check, ...] = Field((), description="What must be true before it ends.")
-    retries: Count = Field(2, description="Further tries after a failed check or invalid JSON.")
+    retries: Count = Field(
+        RETRIES, description="Further tries after a failed check or invalid JSON."
+    )
     max_rounds: Positive | None = Field(None, description="Model replies; else the profile's.")
     context_budget: Positive | None = Field(None, description="Tokens for its prompt.")
     history: Count | None = Field(None, description="The most chat messages that it is shown.")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 
 from callsheet.compiler.graph import FileScope, ModelNode, Node, ToolNode
+from callsheet.compiler.rules.path_arguments import path_argument
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Finding, Placed, Step, Subject
-from callsheet.core.errors import ToolError
 from callsheet.core.paths import MCP_ROOT, PACK_ROOT, PERSIST_ROOT, clean_path, is_glob, root_of
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import COMMIT, Catalogue
@@ -64,24 +64,16 @@ class _Written:
     def add(self, node: ModelNode | ToolNode) -> None:
         scope, globs = node.grant.writable, list[str]()
         if node.kind == "model":
-            globs += filter(None, [node.write_to, *node.expected_artifacts])
+            globs += node.promised
         if self.can_write(node):
-            globs += named_file(node) or scope.globs
+            named = path_argument(node, self._tools) if node.kind == "tool" else None
+            globs += [named.pattern] if named and not named.is_computed else scope.globs
         for glob in globs:
             self.is_known &= is_valid(glob)
             if is_glob(glob):
                 self._patterns.add(FileScope(roots=scope.roots, globs=(glob,)))
             else:
                 self.paths[glob] = None
-
-
-def named_file(node: ModelNode | ToolNode) -> list[str]:
-    """The one file that a tool node names outright, if it does."""
-    path = node.args.get("path") if node.kind == "tool" else None
-    try:
-        return [clean_path(path)] if isinstance(path, str) and "{" not in path else []
-    except ToolError:
-        return []
 
 
 def _is_loop(node: Node) -> bool:

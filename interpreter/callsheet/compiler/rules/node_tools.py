@@ -12,9 +12,8 @@ from callsheet.core.tools import COMMIT, FINISH, is_mcp, is_wildcard
 
 def check(subject: Subject) -> Iterator[Finding]:
     yield from _granted_tools(subject)
-    must_commit = subject.graph.profile.run.presentation == "foreground"
     for node in subject.model_nodes:
-        if node.it.plain and must_commit and COMMIT not in node.it.grant.tools:
+        if node.it.plain and subject.graph.must_commit and COMMIT not in node.it.grant.tools:
             allow = subject.graph.profile.tools.allow
             is_misspelt = any(not may_name_a_tool(each, subject.tools) for each in allow)
             if not node.doubtful and not is_misspelt:

@@ -1,21 +1,20 @@
 """No parallel branch writes what another reads or writes. `templates` runs this, with the reads.
 
-Only what is spelt out counts: a path that is computed, or that a model chooses, is not known here.
+A tool node's templated path can only be guessed at, so it earns a warning. A path that an
+expression computes, or that a model chooses, is not known here.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from callsheet.compiler.grants import EVERYTHING, SCRATCH
-from callsheet.compiler.graph import Node, ToolNode
+from callsheet.compiler.graph import Node
 from callsheet.compiler.rules.overlaps import overlapping
+from callsheet.compiler.rules.path_arguments import path_argument
 from callsheet.compiler.rules.paths import is_valid
 from callsheet.compiler.rules.subject import Cause, Finding, Placed, Subject
-from callsheet.core.paths import is_glob
-from callsheet.core.tools import Catalogue
 from callsheet.expressions import Checked, tree
 from callsheet.expressions.targets import parse_target
-from callsheet.expressions.templates import is_plain
 from callsheet.spec.located import Where
 
 Uses = Mapping[Where, Sequence[Checked]]
@@ -26,6 +25,12 @@ class _Access(NamedTuple):
     """A path or a pattern, or the name of a state field."""
     writes: bool = False
     is_state: bool = False
+    is_guess: bool = False
+
+    @property
+    def verb(self) -> str:
+        verb = "write" if self.writes else "read"
+        return f"may {verb}" if self.is_guess else f"{verb}s"
 
     def __str__(self) -> str:
         if self.is_state:
@@ -46,7 +51,7 @@ def _races(subject: Subject, branches: list[Placed[Node]], uses: Uses) -> Iterat
             for access in _accesses(subject, node, uses):
                 users.setdefault(access, {})[index] = None
     # The writer is blamed, and the later of two, so that one slip is reported once.
-    blamed: dict[int, tuple[_Access, int, _Access]] = {}
+    blamed: dict[tuple[int, bool], tuple[_Access, int, _Access]] = {}
     for is_state in (False, True):
         alike = [access for access in users if access.is_state == is_state]
         for one, other in overlapping(alike, lambda access: access.name):
@@ -54,18 +59,23 @@ def _races(subject: Subject, branches: list[Placed[Node]], uses: Uses) -> Iterat
                 for index in users[write] if write.writes else ():
                     first = next((each for each in users[rival] if each != index), None)
                     if first is not None and (first < index or not rival.writes):
-                        blamed.setdefault(index, (write, first, rival))
-    for index, (write, first, rival) in blamed.items():
-        what = "it" if rival.name == write.name else rival
-        message = (
-            f"`{branches[index].it.id}` writes {write} while `{branches[first].it.id}` "
-            f"{'writes' if rival.writes else 'reads'} {what}."
-        )
-        help = "Parallel branches run in no fixed order. Move one of the two after the group."
-        cause = Cause(
-            branches[first].at("id"), f"this {'writes' if rival.writes else 'reads'} {rival}"
-        )
-        yield Finding(branches[index].at("id"), "parallel-conflict", message, help, cause=cause)
+                        is_guess = write.is_guess or rival.is_guess
+                        blamed.setdefault((index, is_guess), (write, first, rival))
+    for (index, is_guess), (write, first, rival) in blamed.items():
+        if not (is_guess and (index, False) in blamed):
+            yield _conflict(branches[index], write, branches[first], rival)
+
+
+def _conflict(writer: Placed[Node], write: _Access, other: Placed[Node], rival: _Access) -> Finding:
+    what = "it" if rival.name == write.name else rival
+    message = f"`{writer.it.id}` {write.verb} {write} while `{other.it.id}` {rival.verb} {what}."
+    help = "Parallel branches run in no fixed order. Move one of the two after the group."
+    cause = Cause(other.at("id"), f"this {rival.verb} {rival}")
+    found = Finding(writer.at("id"), "parallel-conflict", message, help, cause=cause)
+    if write.is_guess or rival.is_guess:
+        help += " If the paths always differ, show it in their fixed text."
+        return found._replace(help=help, severity="warning")
+    return found
 
 
 def _accesses(subject: Subject, node: Placed[Node], uses: Uses) -> Iterator[_Access]:
@@ -81,8 +91,8 @@ def _accesses(subject: Subject, node: Placed[Node], uses: Uses) -> Iterator[_Acc
         if not it.locked and not any(spec.writes_files for spec in specs):
             globs = tuple(filter(None, [it.write_to]))
         files += (_Access(glob, True) for glob in globs if glob != SCRATCH)
-    elif it.kind == "tool":
-        files += _of_tool(it, subject.tools)
+    elif it.kind == "tool" and (named := path_argument(it, subject.tools)):
+        files.append(_Access(named.pattern, named.writes, is_guess=named.is_computed))
     elif it.kind == "set":
         fields = (parse_target(key)[0] for key in it.assignments)
         yield from (_Access(f.value, True, True) for f in fields if isinstance(f, tree.Constant))
@@ -92,15 +102,3 @@ def _accesses(subject: Subject, node: Placed[Node], uses: Uses) -> Iterator[_Acc
             if name == "state":
                 yield _Access(keys[0] if keys else EVERYTHING, is_state=True)
     yield from (access for access in files if is_valid(access.name))
-
-
-def _of_tool(node: ToolNode, tools: Catalogue) -> Iterator[_Access]:
-    spec = tools.get(node.tool)
-    if spec is None or not spec.name.startswith("workspace."):
-        return
-    path = node.args.get("path", EVERYTHING)
-    if "path" in spec.input_schema.get("required", ()):
-        if "path" in node.args and isinstance(path, str) and is_plain(path):
-            yield _Access(path, spec.permission == "write")
-    elif "path" in spec.input_schema["properties"] and isinstance(path, str) and is_plain(path):
-        yield _Access(path if is_glob(path) else f"{path.rstrip('/')}/{EVERYTHING}")

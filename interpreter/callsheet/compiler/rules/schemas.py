@@ -6,18 +6,10 @@ from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.core.records import Json
 from callsheet.core.spelling import suggest
 from callsheet.expressions import ANY, Type, schema_problem, type_of_schema, validator_for
+from callsheet.expressions.simple_schemas import JSON_TYPES
 from callsheet.spec.located import Where
 from callsheet.spec.validation import choices_help
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
-    "null": (type(None),),
-}
 _NICKNAMES = {
     "str": "string",
     "text": "string",
@@ -29,16 +21,19 @@ _NICKNAMES = {
     "map": "object",
 }
 # JSON Schema ignores a keyword that it does not know, so a misspelt one would enforce nothing.
-_KEYWORDS = """
+_OF_VALUES = """
     type enum const default description title examples format deprecated readOnly writeOnly
     minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength pattern
-    items prefixItems additionalItems contains minContains maxContains minItems maxItems uniqueItems
-    properties required additionalProperties patternProperties propertyNames minProperties
-    maxProperties dependencies dependentRequired dependentSchemas unevaluatedItems
-    unevaluatedProperties allOf anyOf oneOf not if then else definitions
-    contentEncoding contentMediaType contentSchema $ref $defs $schema $id $anchor $comment
+    minContains maxContains minItems maxItems uniqueItems required minProperties maxProperties
+    dependentRequired contentEncoding contentMediaType $ref $schema $id $anchor $comment
 """
-_KNOWN = dict.fromkeys(_KEYWORDS.split())
+_OF_SCHEMAS = """
+    items prefixItems additionalItems contains additionalProperties propertyNames unevaluatedItems
+    unevaluatedProperties allOf anyOf oneOf not if then else contentSchema
+"""
+_OF_NAMED_SCHEMAS = "properties patternProperties dependencies dependentSchemas definitions $defs"
+_HOLD_SCHEMAS, _NAME_SCHEMAS = _OF_SCHEMAS.split(), _OF_NAMED_SCHEMAS.split()
+_KNOWN = dict.fromkeys((*_OF_VALUES.split(), *_HOLD_SCHEMAS, *_NAME_SCHEMAS))
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -52,7 +47,7 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 
 def is_usable(schema: Json) -> bool:
-    return not any(_misspellings((), schema)) and _problem(schema) is None
+    return not any(_misspellings((), schema)) and schema_problem(schema) is None
 
 
 def type_of_field(schema: Json) -> Type:
@@ -65,15 +60,13 @@ def _returns(where: Where, schema: Json) -> Iterator[Finding]:
         yield Finding(where, "invalid-schema", "`returns` should be an object with fields.")
     elif faults := [f for n, s in fields.items() for f in _field((*where, "properties", n), s)]:
         yield from faults
-    elif problem := _problem(schema):
+    elif problem := schema_problem(schema):
         yield Finding(where, "invalid-schema", problem)
 
 
 def _field(where: Where, schema: Json) -> Iterator[Finding]:
     if slips := list(_misspellings(where, schema)):
         yield from slips
-    elif _is_plainly_sound(schema):
-        return
     elif problem := schema_problem(schema):
         yield Finding((*where, *_keyword_at_fault(schema)), "invalid-schema", problem)
     elif "default" in _keys(schema) and (
@@ -101,14 +94,16 @@ def _keys(schema: Json) -> dict[str, Json]:
 
 def _misspellings(where: Where, schema: Json) -> Iterator[Finding]:
     for key, value in _keys(schema).items():
-        if key == "type" and isinstance(value, str) and value not in _TYPES:
-            help = choices_help(value, _TYPES)
+        if key == "type" and isinstance(value, str) and value not in JSON_TYPES:
+            help = choices_help(value, JSON_TYPES)
             if meant := _NICKNAMES.get(value.lower()):
                 help = f"Did you mean `{meant}`?"
             yield Finding((*where, key), "unknown-type", f"There is no type `{value}`.", help)
-        elif key in ("items", "additionalProperties"):
+        elif key in _HOLD_SCHEMAS:
             yield from _misspellings((*where, key), value)
-        elif key == "properties":
+            for index, item in enumerate(value) if isinstance(value, list) else ():
+                yield from _misspellings((*where, key, index), item)
+        elif key in _NAME_SCHEMAS:
             for name, field in _keys(value).items():
                 yield from _misspellings((*where, key, name), field)
         elif key not in _KNOWN and not key.startswith("x-"):
@@ -116,21 +111,3 @@ def _misspellings(where: Where, schema: Json) -> Iterator[Finding]:
             help = f"Did you mean `{meant}`?" if meant else "Fields go under `properties`."
             message = f"`{key}` is not a JSON Schema keyword."
             yield Finding((*where, key), "unknown-key", message, help, at_key=True)
-
-
-def _problem(schema: Json) -> str | None:
-    return None if _is_plainly_sound(schema) else schema_problem(schema)
-
-
-def _is_plainly_sound(schema: Json) -> bool:
-    """The commonest forms, which spare a lint the time that jsonschema takes to import."""
-    match schema:
-        case {"properties": dict(fields)}:
-            closed = {"type": "object", "required": list(fields), "additionalProperties": False}
-            is_flat = all("properties" not in _keys(field) for field in fields.values())
-            is_closed = schema == closed | {"properties": fields}
-            return is_flat and is_closed and all(map(_is_plainly_sound, fields.values()))
-        case {"type": str(name)} if schema.keys() <= {"type", "description", "default"}:
-            fits = "default" not in schema or type(schema["default"]) in _TYPES.get(name, ())
-            return name in _TYPES and fits and isinstance(schema.get("description", ""), str)
-    return False

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from callsheet.compiler.graph import Plan, SubPlanNode, ToolNode
 from callsheet.compiler.rules.file_access import hidden, unwritable
+from callsheet.compiler.rules.path_arguments import takes_one_file, takes_path
 from callsheet.compiler.rules.paths import path_faults
 from callsheet.compiler.rules.schemas import is_usable
 from callsheet.compiler.rules.subject import Finding
@@ -38,7 +39,7 @@ def argument_faults(
         value, at = node.args[name], (*where, name)
         if fault := _misfit(at, value, own, templates):
             yield fault
-        elif name == "path" and spec.name.startswith("workspace.") and _is_literal(value):
+        elif name == "path" and takes_path(spec) and _is_literal(value):
             yield from _path(at, value, node, spec)
 
 
@@ -83,9 +84,9 @@ def _is_literal(value: Json) -> bool:
 
 
 def _path(where: Where, path: str, node: ToolNode, spec: ToolSpec) -> Iterator[Finding]:
-    names_one_file = "path" in spec.input_schema.get("required", ())
+    names_one_file = takes_one_file(spec)
     faults = path_faults(where, path.rstrip("/"), clean_path if names_one_file else clean_glob)
     if fault := next(faults, None):
         yield fault
     elif names_one_file:
-        yield from (unwritable if spec.permission == "write" else hidden)(where, path, node)
+        yield from (unwritable if spec.writes_files else hidden)(where, path, node)
