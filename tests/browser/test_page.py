@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from tests.host.plans import asked, sql
 from tests.support.model import FINISH, Answer, Dripping, Held, Status, call, last_of, write
 from tests.support.tools import calling
 
@@ -250,3 +251,36 @@ async def test_a_phone_shows_the_list_or_a_run_and_nothing_sticks_out(page, serv
     await page.get_by_role("link", name="All runs").click()
     await page.get_by_role("navigation").get_by_role("link").click()
     await reaches(page, "Done")
+
+
+async def interrupted(stage, model):
+    model.says("Rain.", held := Held())
+    async with stage.host() as host:
+        await host.start(stage.compile(REDRAFT))
+        await asked(held)
+        await host.suspend(0)
+
+
+async def test_an_interrupted_run_is_resumed(page, serve, stage, model):
+    await interrupted(stage, model)
+    served = serve(REDRAFT)
+    await page.goto(f"{served.url}/#token={served.token}&run=last")
+    await reaches(page, "Interrupted")
+    model.says("It poured.")
+    await press(page, "Resume")
+    await press(page, "Resume")
+    await reaches(page, "Done")
+    await expect(page.locator(".reply")).to_have_text("It poured.")
+    assert len(model.requests) == 3
+
+
+async def test_a_run_that_waits_for_a_worker_can_only_be_cancelled(page, serve, stage, model):
+    await interrupted(stage, model)
+    sql(stage, "UPDATE runs SET handovers = 1")
+    served = serve(REDRAFT)
+    await page.goto(f"{served.url}/#token={served.token}&run=last")
+    await reaches(page, "Queued")
+    await expect(page.locator(".heading button")).to_have_text(["Cancel run"])
+    await press(page, "Cancel run")
+    await press(page, "Cancel the run")
+    await reaches(page, "Cancelled")

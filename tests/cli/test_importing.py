@@ -1,3 +1,4 @@
+import io
 import re
 import shlex
 from pathlib import Path
@@ -54,3 +55,9 @@ def test_other_files_are_not_converted(shell, stage, name, value, status, words)
     done = shell("import", saved(stage.folder, value, name), "-o", "out.yaml")
     assert (done.status, done.out, Path("out.yaml").exists()) == (status, "", False)
     assert words in done.err
+
+
+def test_a_chat_is_told_what_its_preset_loses(shell, stage, monkeypatch):
+    file = saved(stage.folder, preset(prompt("main", "Rhyme."), openai_max_tokens=300))
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    assert "warning[preset]: Replies are" in shell("chat", "writer", "--preset", file).err

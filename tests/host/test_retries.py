@@ -133,3 +133,14 @@ async def test_files_that_were_rolled_back_stay_so(stage):
     async with stage.host() as host:
         await host.rollback(failed.run_id, "outline")
     assert (await resumed(stage, failed, "Done.")).files["plan/outline.md"] == "Good."
+
+
+async def test_retries_follow_a_chat_that_is_renamed(stage, model):
+    await stage.play(REPLY, Status(400), chat="old", message="Hi.")
+    model.says(Status(400), "Hello.")
+    async with stage.host() as host:
+        await host.rename_chat("old", "new")
+        for status in ("failed", "completed"):
+            assert (await (await host.resume("last")).result()).status == status
+        assert [run.chat for run in await host.runs()] == ["new"] * 3
+        assert [each.text for each in await host.chat_messages("new")] == ["Hi.", "Hello."]

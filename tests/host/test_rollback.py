@@ -7,6 +7,7 @@ import pytest
 import callsheet
 from tests.host.plans import REPLY, REPLY_THEN_MORE, asked, refusal, said, sql
 from tests.host.test_memory import turn
+from tests.host.test_unknown_outcomes import PAY, Bank, suspended
 from tests.support.model import COMMIT, FINISH, Held, call, text_of, write
 
 REVISED = """
@@ -165,3 +166,25 @@ async def test_a_fork_cannot_take_its_parents_reply_back(stage, model):
         await (await host.fork("last", "more", save=False)).result()
     assert "saved no reply" in (await refusal(roll_back(stage, take_back_reply=True))).message
     assert await said(stage) == ["Hi.", "One."]
+
+
+async def test_a_call_that_was_never_answered_is_not_rolled_past(stage):
+    bank = Bank()
+    note = "{id: note, tool: workspace.write_file, args: {path: scratch/a.md, content: A}}"
+    await suspended(stage, bank, bank.pay, PAY.replace("nodes: [", f"nodes: [{note}, "))
+    refused = await refusal(roll_back(stage, "start"))
+    assert (refused.code, "began a call" in refused.message) == ("rollback.unsafe", True)
+
+
+async def test_a_node_is_not_left_to_cache_half_of_its_work(stage):
+    plan = """
+    nodes:
+      - id: kept
+        cacheKey: chat.turn
+        nodes:
+          - {id: draft, prompt: Write., writeTo: output/main.md}
+          - {id: revise, prompt: Revise., writeTo: output/main.md, approvalRequired: true}
+    """
+    await stage.play(plan, "One.", chat="c", message="Hi.")
+    refused = await refusal(roll_back(stage, "start"))
+    assert (refused.code, "cache only part" in refused.message) == ("rollback.unsafe", True)

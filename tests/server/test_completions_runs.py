@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 import openai
 import pytest
 
+from tests.host.plans import sql
 from tests.support.chatting import Heard, ask, client_of, user
 from tests.support.model import Answer, Held, Status, call
 from tests.support.server import Served
@@ -184,3 +185,35 @@ def test_a_plan_that_commits_nothing_answers_with_what_it_returns(serve, model):
     assert ask(client, "spec1").reply == "Returned."
     with pytest.raises(openai.APIStatusError, match="without writing a reply"):
         ask(client, "spec1", [user("One."), user("Two.")])
+
+
+@pytest.mark.parametrize(
+    ("head", "agent", "before", "warns"),
+    [
+        (STATE, "node-fetch", [], True),
+        (STATE, "node-fetch", [{"role": "system", "content": "You are Ada."}], False),
+        (STATE, "a-program", [], False),
+        ("", "node-fetch", [], False),
+    ],
+)
+def test_sillytavern_is_warned_of_a_merged_prompt(serve, model, head, agent, before, warns):
+    _, client = serve(SAY, head=head)
+    model.says("Hello.")
+    messages = [*before, user("Ada: Welcome.\n\nBo: Thanks.")]
+    heard = ask(client, "spec1", messages, extra_headers={"User-Agent": agent})
+    assert ("Prompt Post-Processing" in heard.progress) == warns
+
+
+@pytest.mark.sqlite
+@both_ways
+def test_a_client_is_told_if_the_store_fails_under_its_run(serve, stage, model, stream):
+    served, client = serve(SAY)
+    served.client.get("/api/runs")
+    sql(
+        stage,
+        "CREATE TRIGGER full BEFORE INSERT ON events WHEN NEW.type = 'model_completed' "
+        "BEGIN SELECT abs(-9223372036854775808); END",
+    )
+    model.says("Hello.")
+    with pytest.raises(openai.APIError, match="could not be written"):
+        ask(client, "spec1", stream=stream, timeout=10)

@@ -2,7 +2,10 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import callsheet
+from callsheet.core import limits
 from callsheet.core.model import Native
 from tests.server.serving import ASKING, PLAN, ended, pack, refusal, start, streamed
 from tests.support import model as scripted
@@ -197,3 +200,24 @@ def test_the_library_is_listed_linted_and_previewed(stage, model):
             if path.startswith("/api/") and "/timeline" not in path:
                 listed = re.sub(r"\{(\w+)\}", lambda found: found[1].upper(), path)
                 assert all(f"`{verb.upper()} {listed}" in MANUAL for verb in methods), path
+
+
+def test_open_streams_are_limited(stage, model, monkeypatch):
+    monkeypatch.setattr(limits, "SERVER_STREAMS", 1)
+    model.says(held := Held("Draft."), "Polished.")
+    with Served(stage, pack(stage)) as served:
+        run = start(served.client)
+        with served.client.stream("GET", f"{run}/stream"):
+            assert refusal(served.client.get(f"{run}/stream")) == (429, "server.busy")
+        held.release()
+        assert 200 in (served.client.get(f"{run}/stream").status_code for _ in range(1000))
+
+
+def test_a_preview_uses_the_configuration_that_the_server_read(stage, model):
+    (file := stage.folder / "elsewhere.yaml").write_text(json.dumps(model.config()))
+    host = callsheet.Host(stage.home, config=file)
+    with Served(SimpleNamespace(host=lambda: host), pack(stage)) as served:
+        served.client.get("/api/tools")
+        file.write_text("models: [half edited")
+        previewed = served.client.post("/api/preview", json={"plan": "scene", "node": "draft"})
+    assert previewed.status_code == 200, previewed.text

@@ -4,11 +4,13 @@ import os
 
 import pytest
 import schemathesis
+from fastapi import FastAPI
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from callsheet.server import timeline
 from tests.server.serving import ended, pack, start
 from tests.support.server import Served
 
@@ -21,13 +23,23 @@ def test_no_generated_request_gets_a_500(stage, model):
     model.otherwise = "Words."
     with Served(stage, pack(stage)) as served:
         run = ended(served.client, start(served.client, chat="scene", message="Hello."))["runId"]
-        schema = schemathesis.openapi.from_dict(served.client.get("/api/openapi.json").json())
+        document = served.client.get("/api/openapi.json").json()
+        schema = schemathesis.openapi.from_dict(
+            document | {"paths": document["paths"] | _unlisted()}
+        )
         operations = [each.ok() for each in schema.get_all_operations()]
         assert len(operations) > 25
         for operation in operations:
             for mode in schemathesis.GenerationMode:
                 if mode.is_positive or operation.body or operation.query:
                     _search(served, run, operation.as_strategy(mode))
+
+
+def _unlisted():
+    """The page's own routes, of whose answers the API promises nothing."""
+    app = FastAPI(responses={"4XX": {"description": "Refused"}})
+    app.include_router(timeline.router)
+    return app.openapi()["paths"]
 
 
 def _search(served, run, cases):

@@ -15,8 +15,9 @@ from callsheet import UsageError
 from callsheet.server.plans import Plans
 from callsheet.server.serving import check_exposure, listen
 from callsheet.server.tokens import given_token, kept_token
+from callsheet.store.runs import Runs
 from tests.cli.shell import PROGRAM, posix_only
-from tests.server.serving import PLAN, ended, pack, refusal, start
+from tests.server.serving import ASKING, PLAN, ended, pack, refusal, start, streamed
 from tests.support.model import Held
 from tests.support.server import Served
 
@@ -142,3 +143,35 @@ def test_a_token_file_saved_by_an_editor_is_read(stage):
     token = kept_token(stage.home)
     (stage.home / "server-token").write_bytes(f"\ufeff{token}\r\n".encode())
     assert kept_token(stage.home) == token
+
+
+def test_a_run_is_marked_before_the_store_has_it(stage, model, monkeypatch):
+    create, marked = Runs.create, []
+
+    async def watched(runs, first, *rest):
+        marked.append((stage.home / "serving" / first.run_id).exists())
+        return await create(runs, first, *rest)
+
+    monkeypatch.setattr(Runs, "create", watched)
+    model.otherwise = "Words."
+    with Served(stage, pack(stage)) as served:
+        ended(served.client, start(served.client))
+    assert (marked, list((stage.home / "serving").iterdir())) == ([True], [])
+
+
+def test_an_approved_run_that_waited_for_its_chat_at_a_stop_is_resumed(stage, model):
+    model.says("Draft.", held := Held())
+    model.otherwise = "Words."
+    folder = pack(stage, plan=ASKING)
+    with Served(stage, folder) as served, ThreadPoolExecutor() as pool:
+        run = start(served.client, chat="evening", message="One.")
+        streamed(served.client, run, until="plan_node_awaiting_approval")
+        start(served.client, chat="evening", message="Two.")
+        held.asked.wait(30)
+        approving = pool.submit(served.client.post, f"{run}/approve")
+        while served.client.get(run).json()["status"] == "waiting":
+            served.call(asyncio.sleep(0.001))
+        served.call(served.site.stop(0))
+        assert refusal(approving.result()) == (503, "server.stopping")
+    with Served(stage, folder) as served:
+        assert ended(served.client, run)["error"]["code"] == "chat.cursor_conflict"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from callsheet.cli.asking import can_ask
+from callsheet.cli.signals import waiting_for_input
 
 
 class Keyboard(Protocol):
@@ -25,11 +26,12 @@ class _Pipe:
 
     async def read(self, draft: str) -> str | None:
         lines = []
-        for raw in sys.stdin or ():
-            line = raw.rstrip("\r\n")
-            lines.append(line.removesuffix("\\"))
-            if not line.endswith("\\"):
-                break
+        with waiting_for_input():
+            for raw in sys.stdin or ():
+                line = raw.rstrip("\r\n")
+                lines.append(line.removesuffix("\\"))
+                if not line.endswith("\\"):
+                    break
         return "\n".join(lines) if lines else None
 
 

@@ -9,6 +9,7 @@ from callsheet.cli.commands import EXIT_STATUS, report_error
 from callsheet.cli.following import follow
 from callsheet.cli.line_editor import open_keyboard
 from callsheet.cli.output import note, write_json, write_prose
+from callsheet.cli.signals import handling
 from callsheet.compiler.graph import CompiledPlan
 from callsheet.core.chat import ChatMessage, GenerationType
 from callsheet.core.controls import harmless, one_line
@@ -58,32 +59,28 @@ class Session:
                 note(f"\n{one_line(message.name or message.role)}: {_shown(message)}")
         keyboard = open_keyboard([*self._commands, "/quit"])
         # asyncio's own handler would end the program at the second Ctrl-C of the whole session.
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            while True:
+        with handling(signal.SIGINT, signal.default_int_handler):
+            while not _is_terminated():
                 note()
                 said, self._draft = await keyboard.read(self._draft), ""
                 if said is None or said.strip() == "/quit":
                     return self._status
                 if said.strip():
                     await self._attempt(self._obey(said))
-        finally:
-            signal.signal(signal.SIGINT, before)
+        return EXIT_STATUS["cancelled"]
 
     async def _attempt(self, work: Coroutine[None, None, None]) -> None:
         """Neither an error nor Ctrl-C ends the session."""
         self._status, task = 0, asyncio.create_task(work)
         wake = asyncio.get_running_loop().call_soon_threadsafe
-        before = signal.signal(signal.SIGINT, lambda *_: wake(task.cancel))
         try:
-            await task
+            with handling(signal.SIGINT, lambda *_: wake(task.cancel)):
+                await task
         except asyncio.CancelledError:
             note("\nCancelled.")
             self._status = EXIT_STATUS["cancelled"]
         except CallsheetError as error:
             self._status = report_error(error)
-        finally:
-            signal.signal(signal.SIGINT, before)
 
     async def _obey(self, said: str) -> None:
         if said.startswith("//") or not said.startswith("/"):
@@ -126,6 +123,12 @@ class Session:
 
     async def _help(self) -> None:
         note(_HELP)
+
+
+def _is_terminated() -> bool:
+    """SIGTERM cancels the session's own task, though a turn under way takes the exception."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 def _shown(message: ChatMessage) -> str:

@@ -40,11 +40,11 @@ async def import_skills(path: str, yes: bool, replace: bool) -> None:
     """Install the skills in a folder, a zip, a card or a preset."""
 
     def confirm(skills: "Sequence[Skill]") -> bool:
-        from callsheet.cli.asking import can_ask
+        from callsheet.cli.asking import can_ask, confirmed
 
         note("\n".join(map(_line, skills)))
         question = f"Install {counted(len(skills), 'skill')}?"
-        return yes or (can_ask() and click.confirm(question, err=True))
+        return yes or (can_ask() and confirmed(question))
 
     async with open_host() as host:
         _report("Installed", await host.skills.install(path, confirm=confirm, replace=replace))

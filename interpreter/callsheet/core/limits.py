@@ -107,6 +107,7 @@ WORKER_RUNS = 100
 """That one worker drives at once, unless it is told otherwise. The rest stay queued."""
 SERVER_RUNS = 1_000
 """Under way at once. One that waits for a person does not count."""
+SERVER_STREAMS = 2_000
 HEALTH_SECONDS = 2
 QUEUED_SPANS = 10_000
 SPAN_FLUSH_SECONDS = 2

@@ -104,7 +104,7 @@ class HostConfig(Model):
         return self.model_copy(update={"connections": connections, "models": {"*": model}})
 
 
-ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | None
+ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | HostConfig | None
 
 
 def home_folder(chosen: str | PathLike[str] | None = None) -> Path:
@@ -118,12 +118,12 @@ def home_folder(chosen: str | PathLike[str] | None = None) -> Path:
 def config_file(source: ConfigSource, home: Path) -> Path | None:
     if source is None:
         return path if (path := home / "config.yaml").exists() else None
-    return None if isinstance(source, Mapping) else Path(source)
+    return None if isinstance(source, Mapping | HostConfig) else Path(source)
 
 
 def load_config(source: ConfigSource, home: Path) -> HostConfig:
     if file := config_file(source, home):
-        from callsheet.spec import load_settings
+        from callsheet.spec.host_settings import load_settings
 
         return load_settings(file, HostConfig)
     try:

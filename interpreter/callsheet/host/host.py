@@ -88,6 +88,10 @@ class Host(Inspection, Upkeep, ChatKeeping):
     def workers(self) -> Workers:
         return Workers(self._services, self._launcher)
 
+    def before_driving(self, note: Callable[[str], None]) -> None:
+        """Have `note` called with a run's id before the store can have that run as this host's."""
+        self._services.before_driving = note
+
     async def start(
         self, plan: CompiledPlan | str | PathLike[str], **options: Unpack[RunOptions]
     ) -> Run:

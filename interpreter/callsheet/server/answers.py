@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from callsheet.core import facts
 from callsheet.core.errors import CallsheetError, Failure
+from callsheet.core.events import Event
 from callsheet.core.records import JsonObject
 from callsheet.host.runs import Run, RunResult
 from callsheet.host.views.reports import Report
-from callsheet.server.progress import progress_of
+from callsheet.server.progress import merged_prompt_warning, progress_of
 from callsheet.server.site import Site
 
 
@@ -30,7 +31,8 @@ class NoReplyError(CallsheetError):
 
 
 class Answer:
-    def __init__(self, site: Site, run: Run, model: str) -> None:
+    def __init__(self, site: Site, run: Run, model: str, is_sillytavern: bool) -> None:
+        self._is_sillytavern = is_sillytavern
         self._site, self._run = site, run
         self._head: JsonObject = {"id": run.id, "created": int(time.time()), "model": model}
         self._report = Report()
@@ -74,14 +76,28 @@ class Answer:
             await self._site.host.cancel(self._run.id)
 
     async def _progress(self) -> AsyncIterator[str]:
-        async for event in self._site.host.follow(self._run.id):
+        async for event in self._events():
             if isinstance(event.fact, facts.ReplyFinal):
                 break
             if isinstance(event.fact, facts.RunCreated):
                 self._gap = _gap_before_reply(event.fact)
+                if self._is_sillytavern and (warning := merged_prompt_warning(event.fact)):
+                    yield warning
             if line := progress_of(event, self._report.add(event), self._site.url):
                 yield line
         self._is_settled = True
+
+    async def _events(self) -> AsyncIterator[Event]:
+        host, seen = self._site.host, 0
+        async for event in self._run.events():
+            seen = event.seq
+            yield event
+        # If the store failed, the journal has no ending, and the client would wait for ever.
+        result = await self._run.result()
+        if result.error and (await host.find(self._run.id)).status == "interrupted":
+            raise NoReplyError(result)
+        async for event in host.follow(self._run.id, seen):
+            yield event
 
     async def _reply(self) -> str:
         if (reply := await self._run.reply()) is None:

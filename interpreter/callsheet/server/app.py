@@ -51,8 +51,8 @@ def create_app(site: Site, token: str, allowed_hosts: Iterable[str] = ()) -> Fas
     handle_errors(app)
     for router in (run_routes.router, library_routes.router, mcp_routes.router):
         app.include_router(router, prefix="/api")
-    for router in (completions.router, timeline.router):
-        app.include_router(router)
+    app.include_router(completions.router)
+    app.include_router(timeline.router, include_in_schema=False)
     app.add_middleware(Guards, token, allowed_hosts, _add_page(app))
     app.add_middleware(Probes, site.host, lambda: site.is_stopping)
     return app

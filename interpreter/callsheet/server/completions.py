@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 from sse_starlette import EventSourceResponse
 
 from callsheet.core.errors import CallsheetError, Failure, UsageError
@@ -15,19 +14,13 @@ from callsheet.host.views.remarks import explained
 from callsheet.server.answers import Answer, NoReplyError
 from callsheet.server.chat_requests import ChatRequest
 from callsheet.server.errors import ErrorBody, failure_response, for_client, status_of
-from callsheet.server.site import Site, SiteDep
+from callsheet.server.site import Afterwards, Site, SiteDep
 
 router = APIRouter(prefix="/v1", tags=["chat"])
 
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 15
 _CLIENT_GONE = 499
-
-
-async def _after_response() -> AsyncIterator[AsyncExitStack]:
-    """It unwinds however the response ends, even if a stream's first item was never asked for."""
-    async with AsyncExitStack() as stack:
-        yield stack
 
 
 @router.get("/models", response_model=None)
@@ -45,15 +38,16 @@ async def complete_chat(
     body: ChatRequest,
     request: Request,
     site: SiteDep,
-    afterwards: Annotated[AsyncExitStack, Depends(_after_response)],
+    afterwards: Afterwards,
     x_chat_id: Annotated[str, Header(description="Keeps this chat's state from others.")] = "",
     x_generation: Annotated[str, Header(description="Such as `continue` or `quiet`.")] = "",
 ) -> Response:
     """Run a plan on the messages. Its progress is the `reasoning_content`."""
+    is_sillytavern = request.headers.get("user-agent") == "node-fetch"
     try:
         _refuse_repeat(request)
         run = await site.start(body.model, **body.run_options(x_chat_id, x_generation))
-        answer = Answer(site, run, body.model)
+        answer = Answer(site, run, body.model, is_sillytavern)
         afterwards.push_async_callback(answer.close)
         if not body.stream:
             return await _while_connected(request, answer.whole())
@@ -63,7 +57,7 @@ async def complete_chat(
     except CallsheetError as error:
         status = 502 if isinstance(error, NoReplyError) else status_of(error)
         # Of a whole response, SillyTavern shows the error's words only if the status is a success.
-        if not body.stream and request.headers.get("user-agent") == "node-fetch":
+        if not body.stream and is_sillytavern:
             status = 200
         return failure_response(_worded(site, error), status, {"X-Should-Retry": "false"})
 

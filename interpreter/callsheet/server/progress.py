@@ -28,6 +28,16 @@ def without_progress(reply: str) -> str:
     return _SENT_BACK.sub(r"\g<name>", reply)
 
 
+def merged_prompt_warning(created: facts.RunCreated) -> str:
+    """For SillyTavern, whose prompts otherwise have more than the user's message."""
+    if not created.state or [message.role for message in created.scene.history] != ["user"]:
+        return ""
+    return _item(
+        "warning: the prompt is one message, with no replies to recognise, so this turn starts "
+        "from the plan's first state. Set Prompt Post-Processing to None"
+    )
+
+
 def progress_of(event: Event, row: Row | None, site_url: str) -> str:
     """An item of a Markdown list, or nothing."""
     if row is None:

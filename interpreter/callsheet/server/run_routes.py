@@ -20,7 +20,7 @@ from callsheet.host.views.approvals import Approval
 from callsheet.host.views.points import Checkpoint, Diff
 from callsheet.server import shapes
 from callsheet.server.shapes import LARGEST_NUMBER, answers, as_json, streams
-from callsheet.server.site import Site, SiteDep
+from callsheet.server.site import Afterwards, Site, SiteDep
 from callsheet.store.runs import RunInfo
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -140,6 +140,7 @@ async def list_events(site: SiteDep, run: RunId, after: After = 0, limit: Limit 
 @router.get("/{run}/stream", response_class=Response, responses=streams(shapes.RunEvent))
 async def stream_events(
     site: SiteDep,
+    afterwards: Afterwards,
     run: RunId,
     after: After = 0,
     deltas: bool = False,
@@ -150,6 +151,7 @@ async def stream_events(
     `Last-Event-ID` takes the place of `after`. `deltas` adds `model_delta` events, with no id.
     """
     run_id = (await site.host.find(run)).run_id
+    afterwards.enter_context(site.streaming())
     seen = after if last_event_id is None else last_event_id
 
     async def frames() -> AsyncIterator[bytes]:

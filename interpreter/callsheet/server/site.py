@@ -1,15 +1,15 @@
 """What every route shares: the host, the served plans, and the runs under way.
 
-While the server drives a run, an empty file in the home folder bears its id. That is how the next
-server tells the interrupted runs that are its to resume from those that a person stopped elsewhere.
+From just before the server takes a run on, an empty file in the home folder bears its id. By that
+the next server tells the interrupted runs that are its to resume from those stopped elsewhere.
 A server in front of workers drives nothing, so it leaves no mark, and its limit counts every run
 that the workers have to do.
 """
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Annotated, Unpack
 
 from fastapi import Depends, Request
@@ -37,6 +37,8 @@ class Site:
         self._under_way: set[Run] = set()
         self._chores: set[asyncio.Task[None]] = set()
         self._is_stopping = False
+        self._streams = 0
+        host.before_driving(self._mark)
 
     @property
     def is_stopping(self) -> bool:
@@ -71,11 +73,20 @@ class Site:
             raise
         if isinstance(run, LiveRun) and run not in self._under_way:
             self._under_way.add(run)
-            with suppress(OSError):
-                self._marks.mkdir(exist_ok=True)
-                (self._marks / run.id).touch()
             self._see_to(self._attend(run))
         return run
+
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """A stream outlasts its run's waits, so the limit on runs does not bound streams."""
+        if self._streams >= limits.SERVER_STREAMS:
+            message = f"The server has {limits.SERVER_STREAMS:,} streams open, which is its limit."
+            raise UsageError("server.busy", message, retryable=True)
+        self._streams += 1
+        try:
+            yield
+        finally:
+            self._streams -= 1
 
     def resume_interrupted(self) -> None:
         """In the background, since one may have to wait for its chat or its model."""
@@ -92,6 +103,11 @@ class Site:
         await self.host.suspend(patience)
         if self._chores:
             await asyncio.wait(self._chores)
+
+    def _mark(self, run_id: str) -> None:
+        with suppress(OSError):
+            self._marks.mkdir(parents=True, exist_ok=True)
+            (self._marks / run_id).touch()
 
     def _see_to(self, chore: Coroutine[None, None, None]) -> None:
         self._chores.add(task := asyncio.create_task(chore))
@@ -135,4 +151,11 @@ async def _site_of(request: Request) -> Site:
     return site
 
 
+async def _after_response() -> AsyncIterator[AsyncExitStack]:
+    """It unwinds however the response ends, even if a stream's first item was never asked for."""
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
 SiteDep = Annotated[Site, Depends(_site_of)]
+Afterwards = Annotated[AsyncExitStack, Depends(_after_response)]

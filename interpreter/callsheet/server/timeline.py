@@ -20,7 +20,7 @@ _KEPT_TIMELINES = 8
 _EVENTS_AT_ONCE = 1000
 """Between so many, the runs under way get their turn."""
 
-router = APIRouter(prefix="/api/runs/{run}/timeline", include_in_schema=False)
+router = APIRouter(prefix="/api/runs/{run}/timeline")
 
 
 @router.get("")

@@ -4,6 +4,7 @@ import { el } from "./dom.js";
 
 const STATUSES = {
   pending: "Not started",
+  queued: "Queued",
   running: "Running",
   waiting: "Needs you",
   completed: "Done",
