@@ -76,6 +76,20 @@ async def test_an_oversize_reply_is_refused(provider, monkeypatch, reply):
     assert caught.value.code == "model.reply_too_large"
 
 
+async def test_a_connection_is_used_again_until_the_server_closes_it(provider):
+    async def last(_, writer):
+        writer.write(whole(content="Two"))
+
+    provider.replies += [whole(content="One"), last, whole(content="Three")]
+    channel = await provider.channel()
+    for _ in range(2):
+        await channel.ask(HELLO, provider.deltas.append)
+    assert provider.connections == 1
+    await provider.hung_up.wait()
+    assert (await channel.ask(HELLO, provider.deltas.append)).message.text == "Three"
+    assert provider.connections == 2
+
+
 async def test_200_requests_are_in_flight_together(provider):
     crowd = asyncio.Barrier(200)
 

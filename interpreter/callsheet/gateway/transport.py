@@ -1,20 +1,20 @@
 """HTTP for every format. Only this module imports httpx, and none of its errors leaves it.
 
-An httpx pool scans all its connections for each request, which is quadratic in a crowd. So each
-request in flight has a transport to itself, and finished ones wait on a stack. Going to the
-transport directly also leaves out redirects, cookies and `.netrc`.
+An httpx pool scans all its connections for each request, which is quadratic in a crowd. So requests
+go straight to the connections of httpcore, which httpx is built on, and idle ones wait on a stack.
+That also leaves out redirects, cookies and `.netrc`.
 """
 
 import asyncio
 import ssl
+import sys
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cache, partial
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-import httpx
-from httpx_sse import EventSource
+import httpcore
 
 from callsheet.core import limits
 from callsheet.core.errors import ModelError
@@ -23,6 +23,14 @@ from callsheet.gateway.failures import turned_away
 from callsheet.gateway.settings import Timeouts
 from callsheet.gateway.wire import Access, ReplyReader
 
+# httpx loads its own command line if it finds click and rich, which is most of its import time.
+_command_line = sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpx  # noqa: E402
+from httpx_sse import EventSource  # noqa: E402
+
+if _command_line is None:
+    del sys.modules["httpx._main"]
+
 USER_AGENT = "callsheet"
 _HEADERS = {
     "Content-Type": "application/json",
@@ -30,6 +38,16 @@ _HEADERS = {
     "Accept-Encoding": "identity",
     "User-Agent": USER_AGENT,
 }
+_FAULTS = (
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+    httpcore.TimeoutException,
+    httpx.RequestError,
+    ssl.SSLError,
+    TimeoutError,
+)
+_KEEP_ALIVE_SECONDS = 5
 _LINGER_SECONDS = 0.5
 """How long a finished stream may take to end its HTTP body, which keeps the connection usable."""
 
@@ -50,20 +68,19 @@ def ambient_proxy(base_url: str) -> str | None:
 
 
 class _Capped(httpx.AsyncByteStream):
-    def __init__(self, response: httpx.Response) -> None:
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        self._stream = response.stream
+    def __init__(self, response: httpcore.Response) -> None:
+        self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in self._stream:
+        async for chunk in self._response.aiter_stream():
             size += len(chunk)
             if size > limits.REPLY_BYTES:
                 raise too_large()
             yield chunk
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        await self._response.aclose()
 
 
 class Endpoint:
@@ -74,14 +91,16 @@ class Endpoint:
             self._url = httpx.URL(url)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise _unsent(f"`baseUrl` is not usable: {error}", retryable=False) from None
-        self._headers = httpx.Headers(_HEADERS)
-        self._headers.update(access.headers)
+        self._target = _core_url(self._url)
+        headers = httpx.Headers({"Host": self._url.netloc.decode(), **_HEADERS})
+        headers.update(access.headers)
+        self._headers = headers.raw
         self._timeouts = timeouts = access.timeouts
         waits = httpx.Timeout(timeouts.idle_seconds, connect=timeouts.connect_seconds)
         self._extensions = {"timeout": waits.as_dict()}
         self._proxy = access.proxy
-        self._transports: list[httpx.AsyncHTTPTransport] = []
-        self._idle: list[httpx.AsyncHTTPTransport] = []
+        self._open: set[httpcore.AsyncConnectionInterface] = set()
+        self._idle: list[httpcore.AsyncConnectionInterface] = []
 
     async def post(self, body: bytes, reader: ReplyReader) -> None:
         """Send the body and give the reply to `reader`, or raise `ModelError`."""
@@ -103,46 +122,79 @@ class Endpoint:
         read: Callable[[httpx.Response, asyncio.Timeout], Awaitable[None]],
         has_ended: Callable[[], bool],
     ) -> None:
-        method = "GET" if body is None else "POST"
-        request = httpx.Request(
-            method, self._url, headers=self._headers, content=body, extensions=self._extensions
+        request = httpcore.Request(
+            "GET" if body is None else "POST",
+            self._target,
+            headers=[*self._headers, *([(b"Content-Length", b"%d" % len(body))] if body else [])],
+            content=body,
+            extensions=self._extensions,
         )
-        transport = self._idle.pop() if self._idle else self._new_transport()
+        connection, is_reusable = await self._connection(), False
         try:
             async with asyncio.timeout(self._timeouts.total_seconds) as deadline:
-                response = await transport.handle_async_request(request)
-                response.stream = _Capped(response)
+                reply = await connection.handle_async_request(request)
                 try:
-                    await read(response, deadline)
+                    stream = _Capped(reply)
+                    await read(
+                        httpx.Response(reply.status, headers=reply.headers, stream=stream), deadline
+                    )
                 finally:
-                    await response.aclose()
-        except (httpx.RequestError, ssl.SSLError, TimeoutError) as error:
+                    await reply.aclose()
+                    is_reusable = connection.is_available()
+        except _FAULTS as error:
             if not has_ended():
                 raise self._translate(error) from None
         finally:
-            self._idle.append(transport)
+            if is_reusable:
+                self._idle.append(connection)
+            else:
+                await self._close(connection)
 
     async def aclose(self) -> None:
-        for transport in self._transports:
-            await transport.aclose()
+        self._idle.clear()
+        for connection in list(self._open):
+            await self._close(connection)
 
-    def _new_transport(self) -> httpx.AsyncHTTPTransport:
+    async def _connection(self) -> httpcore.AsyncConnectionInterface:
+        while self._idle:
+            if not (connection := self._idle.pop()).has_expired():
+                return connection
+            await self._close(connection)
         try:
-            transport = httpx.AsyncHTTPTransport(tls_context(self._url.scheme), proxy=self._proxy)
+            connection = httpcore.AsyncConnectionPool(
+                tls_context(self._url.scheme),
+                _core_proxy(self._proxy) if self._proxy else None,
+                keepalive_expiry=_KEEP_ALIVE_SECONDS,
+            ).create_connection(self._target.origin)
         except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
             raise unusable(error) from None
-        self._transports.append(transport)
-        return transport
+        self._open.add(connection)
+        return connection
+
+    async def _close(self, connection: httpcore.AsyncConnectionInterface) -> None:
+        self._open.discard(connection)
+        await connection.aclose()
 
     def _translate(self, error: Exception) -> ModelError:
         match error:
-            case httpx.ConnectError() | httpx.ConnectTimeout() | httpx.ProxyError():
+            case httpcore.ConnectError() | httpcore.ConnectTimeout() | httpcore.ProxyError():
                 return unreachable(str(self._url), error)
-            case httpx.TimeoutException():
+            case httpcore.TimeoutException():
                 return silent(self._timeouts)
             case TimeoutError():
                 return overdue(self._timeouts)
         return broken(error)
+
+
+def _core_url(url: httpx.URL) -> httpcore.URL:
+    return httpcore.URL(
+        scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+    )
+
+
+def _core_proxy(url: str) -> httpcore.Proxy:
+    proxy = httpx.Proxy(url)
+    return httpcore.Proxy(_core_url(proxy.url), proxy.raw_auth)
 
 
 def unusable(error: Exception) -> ModelError:
