@@ -3,6 +3,9 @@
 Every run freezes its plan, card and history, and every node's prompt repeats them. So in a large
 JSON value each long string is replaced by byte 0x01, which JSON never holds raw, and its digest.
 A history of short messages is as long, so stretches of a list are then replaced in the same way.
+
+A tool call's arguments are JSON within a string, and the file that it writes repeats one of them.
+Byte 0x02 and a digest stand for such a text, escaped once more.
 """
 
 import re
@@ -10,16 +13,20 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from zlib import crc32
 
+import msgspec
+
 from callsheet.core.errors import StoreError
 from callsheet.store.database import Query, Transaction
 
 DIGESTS_AT_ONCE = 500
-_LARGE_VALUE_BYTES = 2000
+_LARGE_VALUE_BYTES = 600
 _LONG_STRING_BYTES = 200
 _ITEMS_PER_STRETCH = 8
 _BETWEEN_ITEMS = b"},{"
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-_REFERENCE = re.compile(rb"\x01([0-9a-f]{32})")
+_AS_IT_IS, _ESCAPED = b"\x01", b"\x02"
+# What a model wrote may leave a string open. Matching that too keeps the search linear.
+_STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)', re.DOTALL)
+_REFERENCE = re.compile(rb"([\x01\x02])([0-9a-f]{32})")
 
 
 def pack(transaction: Transaction, workspace_id: str, value: bytes) -> bytes:
@@ -27,14 +34,30 @@ def pack(transaction: Transaction, workspace_id: str, value: bytes) -> bytes:
         return value
     texts: dict[str, bytes] = {}
 
-    def refer(literal: bytes) -> bytes:
+    def refer(literal: bytes, mark: bytes = _AS_IT_IS) -> bytes:
         if len(literal) < _LONG_STRING_BYTES:
             return literal
         digest = blake2b(literal, digest_size=16).hexdigest()
         texts[digest] = literal
-        return b"\x01" + digest.encode()
+        return mark + digest.encode()
 
-    packed = _STRING.sub(lambda found: refer(found[0]), value)
+    def refer_within(arguments: bytes) -> bytes:
+        written = msgspec.json.decode(arguments).encode()
+        if _REFERENCE.search(written):
+            return arguments
+        parts = [
+            _escaped(part) if len(part) < _LONG_STRING_BYTES else refer(part, _ESCAPED)
+            for part in _STRING.split(written)
+        ]
+        return b'"%b"' % b"".join(parts)
+
+    def shorten(string: re.Match[bytes]) -> bytes:
+        if len(string[0]) < _LONG_STRING_BYTES:
+            return string[0]
+        is_arguments = value.endswith(b'"arguments":', 0, string.start())
+        return refer(refer_within(string[0]) if is_arguments else string[0])
+
+    packed = _STRING.sub(shorten, value)
     first, *stretches = _stretches(packed)
     if stretches:
         # The two ends differ from run to run, so sharing them would save nothing.
@@ -59,7 +82,12 @@ def unpack(query: Query, workspace_id: str, values: Sequence[bytes]) -> list[byt
     if len(found) < len(wanted):
         raise StoreError("store.damaged", f"A stored text of {workspace_id} is missing.")
     whole = dict(zip(found, unpack(query, workspace_id, list(found.values())), strict=True))
-    return [_REFERENCE.sub(lambda named: whole[named[1].decode()], value) for value in values]
+
+    def restore(named: re.Match[bytes]) -> bytes:
+        text = whole[named[2].decode()]
+        return _escaped(text) if named[1] == _ESCAPED else text
+
+    return [_REFERENCE.sub(restore, value) for value in values]
 
 
 def among(digests: Sequence[str]) -> str:
@@ -69,7 +97,11 @@ def among(digests: Sequence[str]) -> str:
 
 def references(packed: bytes) -> list[str]:
     """The digests that it names. Their texts may name more."""
-    return [digest.decode() for digest in _REFERENCE.findall(packed)]
+    return [digest.decode() for _, digest in _REFERENCE.findall(packed)]
+
+
+def _escaped(text: bytes) -> bytes:
+    return msgspec.json.encode(text.decode(errors="replace"))[1:-1]
 
 
 def _stretches(value: bytes) -> Iterator[bytes]:
