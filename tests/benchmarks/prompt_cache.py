@@ -37,13 +37,23 @@ class CachingServer:
         self.seen, self.turn, self.sent, self.uncached = [], 0, 0, 0
 
     def __call__(self, request):
-        prompt = "".join(f"<{m['role']}>{m['content']}" for m in request["messages"])
+        return Answer(prose(f"reply {self.turn}", 60, 220), usage=(self.bill(request), 100))
+
+    def bill(self, request):
+        """Tools come before the messages, as with every provider. Returns the prompt's tokens."""
+        prompt = json.dumps(request["tools"]) if "tools" in request else ""
+        for message in request["messages"]:
+            prompt += f"<{message['role']}>{message.get('content') or ''}"
+            for call in message.get("tool_calls", ()):
+                prompt += call["function"]["name"] + call["function"]["arguments"]
+        if "response_format" in request:
+            prompt += json.dumps(request["response_format"])
         pairs = ([prompt, old] for old in self.seen[-20:])
         shared = max(map(len, map(commonprefix, pairs)), default=0)
         self.seen.append(prompt)
         self.sent += len(prompt) // 4
         self.uncached += (len(prompt) - shared // BLOCK_CHARS * BLOCK_CHARS) // 4
-        return Answer(prose(f"reply {self.turn}", 60, 220), usage=(len(prompt) // 4, 100))
+        return len(prompt) // 4
 
 
 async def measure(turn, model, warm_up):
