@@ -20,12 +20,12 @@ from callsheet.core.model import (
     Text,
     ToolResult,
 )
-from callsheet.core.records import JsonObject
+from callsheet.core.records import Json, JsonObject
 from callsheet.gateway.claude_reply import FORMAT, Reader
 from callsheet.gateway.claude_schemas import reply_schema
-from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.wire import (
+    Function,
     History,
     Parameter,
     WireFormat,
@@ -82,7 +82,6 @@ class Claude(WireFormat):
         super().__init__(connection, model_id)
         self.url = f"{connection.base_url}/messages"
         self._transcript = _Transcript()
-        self._tools: Raw | None = None
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
@@ -93,27 +92,19 @@ class Claude(WireFormat):
         body["max_tokens"] = request.max_output_tokens
         body["stream"] = self.connection.stream
         if request.tools:
-            body["tools"] = self._tools = self._tools or raw(
-                [
-                    {
-                        "name": tool.alias,
-                        "description": tool.description,
-                        "input_schema": tool_schema(tool.input_schema),
-                    }
-                    for tool in request.tools
-                ]
-            )
+            body["tools"] = self.tools(request.tools)
         transcript = self._transcript
         transcript.extend(request.messages)
-        self._sent = {"cache"} - self._refused
-        body |= transcript.render(request.cache_points, is_cached="cache" in self._sent)
+        body |= transcript.render(request.cache_points, is_cached=self.offer("cache"))
         # A grammar starts at the reply's first token, so Claude refuses one after a prefill.
-        may_enforce = "schema" not in self._refused and not transcript.is_prefilled
-        if may_enforce and (schema := reply_schema(request.response_schema)):
+        schema = None if transcript.is_prefilled else reply_schema(request.response_schema)
+        if self.offer("schema", schema):
             config = body.setdefault("output_config", {})
             config["format"] = {"type": "json_schema", "schema": schema}
-            self._sent.add("schema")
         return encode_json(body)
+
+    def declare(self, functions: list[Function]) -> Json:
+        return [{**head, "input_schema": schema} for head, schema in functions]
 
     def reader(self, on_delta: Callable[[Delta], None]) -> Reader:
         return Reader(on_delta)

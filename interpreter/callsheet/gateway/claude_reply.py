@@ -15,7 +15,7 @@ from callsheet.core.errors import ModelError
 from callsheet.core.model import Delta, Message, ModelResponse, Native, Part, Reasoning, Text, Usage
 from callsheet.core.records import Json, JsonObject
 from callsheet.gateway.failures import reported
-from callsheet.gateway.wire import Ending, check_ending, checked_call, encode_json
+from callsheet.gateway.wire import Ending, check_ending, checked_call, counted, encode_json
 
 FORMAT = "claude"
 
@@ -55,18 +55,9 @@ class _Usage(Struct):
 
     def canonical(self) -> Usage | None:
         details = self.output_tokens_details or _OutputDetails()
-        fresh, read, written, output, thinking = (
-            max(count or 0, 0)
-            for count in (
-                self.input_tokens,
-                self.cache_read_input_tokens,
-                self.cache_creation_input_tokens,
-                self.output_tokens,
-                details.thinking_tokens,
-            )
-        )
-        usage = Usage(fresh + read + written, read, output, thinking, written)
-        return usage if usage.tokens else None
+        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens
+        prompt = sum(max(count or 0, 0) for count in (self.input_tokens, read, written))
+        return counted(prompt, read, self.output_tokens, details.thinking_tokens, written)
 
 
 class _StopDetails(Struct):

@@ -28,12 +28,20 @@ from callsheet.gateway.gemini_common import (
     LEVELS,
     GeminiFormat,
     check_reason,
-    counted,
+    fitted,
     for_effort,
+    usage_of,
 )
 from callsheet.gateway.gemini_turns import Reply, Round
 from callsheet.gateway.settings import Connection
-from callsheet.gateway.wire import Ending, Parameter, checked_call, encode_json, map_parameters
+from callsheet.gateway.wire import (
+    Ending,
+    Function,
+    Parameter,
+    checked_call,
+    encode_json,
+    map_parameters,
+)
 
 FORMAT = "gemini"
 
@@ -97,8 +105,10 @@ class Gemini(GeminiFormat):
             body["tools"] = self.tools(request.tools)
         return encode_json(body)
 
-    def declare(self, functions: list[tuple[JsonObject, JsonObject]]) -> Json:
-        declarations = [{**head, "parametersJsonSchema": schema} for head, schema in functions]
+    def declare(self, functions: list[Function]) -> Json:
+        declarations = [
+            {**head, "parametersJsonSchema": fitted(schema)} for head, schema in functions
+        ]
         return [{"functionDeclarations": declarations}]
 
     def reader(self, on_delta: Callable[[Delta], None]) -> "_Reader":
@@ -198,11 +208,11 @@ class _Reader:
         counts = self._counts = chunk.usage_metadata or self._counts
         # Until the end even the prompt's count is provisional, and may be far too low.
         if counts and (self._reason or self._block):
-            self.usage = counted(
-                counts.prompt_token_count or 0,
-                counts.cached_content_token_count or 0,
-                counts.candidates_token_count or 0,
-                counts.thoughts_token_count or 0,
+            self.usage = usage_of(
+                counts.prompt_token_count,
+                counts.cached_content_token_count,
+                counts.candidates_token_count,
+                counts.thoughts_token_count,
             )
 
     def _take_part(self, native: JsonObject) -> None:

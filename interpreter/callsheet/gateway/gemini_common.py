@@ -1,19 +1,17 @@
 """What Gemini's two formats have in common: the key, schemas, optional features and endings."""
 
 import re
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec import Raw
 
 from callsheet.core.errors import ModelError
 from callsheet.core.model import ModelRequest, Usage
 from callsheet.core.records import Json, JsonObject
-from callsheet.core.tools import ToolSpec
 from callsheet.gateway.gemini_turns import Spelling, Turns
-from callsheet.gateway.schemas import adapt, tool_schema
+from callsheet.gateway.schemas import adapt
 from callsheet.gateway.settings import Connection
-from callsheet.gateway.wire import Ending, WireFormat, check_ending, raw, unsupported
+from callsheet.gateway.wire import Ending, WireFormat, check_ending, counted, raw, unsupported
 
 LEVELS = {level: level for level in ("minimal", "low", "medium", "high", "xhigh")}
 
@@ -46,49 +44,26 @@ class GeminiFormat(WireFormat):
         super().__init__(connection, model_id.removeprefix("models/"))
         self.turns = Turns(spelling)
         self.predates_3 = bool(re.match(r"gemini-[12]\.", self.model_id))
-        self._tools: Raw | None = None
         self._schema: tuple[JsonObject, Raw] | None = None
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
 
-    @abstractmethod
-    def declare(self, functions: list[tuple[JsonObject, JsonObject]]) -> Json:
-        """The request's `tools`, from each one's name and description, and its schema."""
-
-    def tools(self, tools: Sequence[ToolSpec]) -> Raw:
-        if self._tools is None:
-            functions = [
-                (
-                    {"name": tool.alias, "description": tool.description},
-                    _fit(tool_schema(tool.input_schema)),
-                )
-                for tool in tools
-            ]
-            self._tools = raw(self.declare(functions))
-        return self._tools
-
     def shows_thoughts(self, request: ModelRequest) -> bool:
-        return self._offer("thoughts", request.sampling.get("reasoning_effort") != "none")
+        return self.offer("thoughts", request.sampling.get("reasoning_effort") != "none")
 
     def reply_schema(self, request: ModelRequest) -> Raw | None:
         schema = request.response_schema
         # Only from Gemini 3 on can a request have both tools and a schema.
         usable = schema is not None and not (request.tools and self.predates_3)
-        if not self._offer("schema", usable) or schema is None:
+        if not self.offer("schema", usable) or schema is None:
             return None
         if self._schema is None or self._schema[0] is not schema:
-            self._schema = schema, raw(adapt(_fit(schema), rewrite=_bare_reference))
+            self._schema = schema, raw(adapt(fitted(schema), rewrite=_bare_reference))
         return self._schema[1]
 
-    def _offer(self, feature: str, wanted: bool) -> bool:
-        self._sent.discard(feature)
-        if wanted and feature not in self._refused:
-            self._sent.add(feature)
-        return feature in self._sent
 
-
-def _fit(schema: JsonObject) -> JsonObject:
+def fitted(schema: JsonObject) -> JsonObject:
     return adapt(schema, _DROPPED, _approximate)
 
 
@@ -121,8 +96,8 @@ def check_reason(
     check_ending(reason, endings, text=text, has_calls=has_calls)
 
 
-def counted(prompt: int, cached: int, output: int, thoughts: int) -> Usage | None:
+def usage_of(
+    prompt: int | None, cached: int | None, output: int | None, thoughts: int | None
+) -> Usage | None:
     """Gemini's count of the prompt includes the cached tokens; that of the output, no thoughts."""
-    prompt, cached, output, thoughts = (max(n, 0) for n in (prompt, cached, output, thoughts))
-    usage = Usage(prompt, min(cached, prompt), output + thoughts, thoughts)
-    return usage if usage.tokens else None
+    return counted(prompt, cached, max(output or 0, 0) + max(thoughts or 0, 0), thoughts)

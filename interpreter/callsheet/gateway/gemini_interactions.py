@@ -27,12 +27,20 @@ from callsheet.gateway.gemini_common import (
     LEVELS,
     GeminiFormat,
     check_reason,
-    counted,
+    fitted,
     for_effort,
+    usage_of,
 )
 from callsheet.gateway.gemini_turns import Reply, Round
 from callsheet.gateway.settings import Connection
-from callsheet.gateway.wire import Ending, Parameter, checked_call, encode_json, map_parameters
+from callsheet.gateway.wire import (
+    Ending,
+    Function,
+    Parameter,
+    checked_call,
+    encode_json,
+    map_parameters,
+)
 
 FORMAT = "gemini-interactions"
 
@@ -103,8 +111,10 @@ class GeminiInteractions(GeminiFormat):
             body["response_format"] = {**kind, "schema": schema}
         return encode_json(body)
 
-    def declare(self, functions: list[tuple[JsonObject, JsonObject]]) -> Json:
-        return [{"type": "function", **head, "parameters": schema} for head, schema in functions]
+    def declare(self, functions: list[Function]) -> Json:
+        return [
+            {"type": "function", **head, "parameters": fitted(schema)} for head, schema in functions
+        ]
 
     def reader(self, on_delta: Callable[[Delta], None]) -> "_Reader":
         return _Reader(on_delta)
@@ -249,11 +259,11 @@ class _Reader:
     def _conclude(self, interaction: _Interaction) -> None:
         self._status = interaction.status
         if counts := interaction.usage:
-            self.usage = counted(
-                counts.total_input_tokens or 0,
-                counts.total_cached_tokens or 0,
-                counts.total_output_tokens or 0,
-                counts.total_thought_tokens or 0,
+            self.usage = usage_of(
+                counts.total_input_tokens,
+                counts.total_cached_tokens,
+                counts.total_output_tokens,
+                counts.total_thought_tokens,
             )
         if report := interaction.error or next(iter(interaction.errors or ()), None):
             _fail(report)

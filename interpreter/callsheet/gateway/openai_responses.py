@@ -21,13 +21,12 @@ from callsheet.core.model import (
     Text,
     ToolResult,
 )
-from callsheet.core.records import JsonObject
-from callsheet.core.tools import ToolSpec
+from callsheet.core.records import Json, JsonObject
 from callsheet.gateway.openai_responses_reply import FORMAT, Reader
-from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection
 from callsheet.gateway.wire import (
     Access,
+    Function,
     History,
     WireFormat,
     encode_json,
@@ -35,12 +34,9 @@ from callsheet.gateway.wire import (
     map_parameters,
     native_of,
     object_arguments,
-    raw,
 )
 
 if TYPE_CHECKING:
-    from msgspec import Raw
-
     from callsheet.gateway.openai_responses_socket import Socket
 
 _PARAMETERS = {
@@ -67,7 +63,6 @@ class OpenAIResponses(WireFormat):
         super().__init__(connection, model_id)
         self.url = f"{connection.base_url}/responses"
         self._history = History(self._items)
-        self._tools: Raw | None = None
         self._breakpoints: set[int] = set()
         self._refused = set() if _has_breakpoints(model_id) else {"prompt_cache_breakpoint"}
         self._socket: Socket | None = None
@@ -93,8 +88,7 @@ class OpenAIResponses(WireFormat):
             "store": False,
         }
         if request.tools:
-            self._tools = self._tools or raw([_tool(tool) for tool in request.tools])
-            body["tools"] = self._tools
+            body["tools"] = self.tools(request.tools)
         if self._socket:
             self._socket_was_open = self._socket.is_open
             body = {"type": "response.create", **body, **self._continuation(request)}
@@ -102,6 +96,13 @@ class OpenAIResponses(WireFormat):
             body["stream"] = self.connection.stream
         self._asked = len(request.messages)
         return encode_json(body)
+
+    def declare(self, functions: list[Function]) -> Json:
+        # If `strict` is left out, the provider makes every optional argument required.
+        return [
+            {"type": "function", **head, "parameters": schema, "strict": False}
+            for head, schema in functions
+        ]
 
     def reader(self, on_delta: Callable[[Delta], None]) -> Reader:
         self._last = Reader(on_delta)
@@ -118,26 +119,19 @@ class OpenAIResponses(WireFormat):
         return conceded
 
     def _add_options(self, body: JsonObject, request: ModelRequest) -> None:
-        self._sent = set()
-
-        def offer(option: str) -> bool:
-            if option not in self._refused:
-                self._sent.add(option)
-            return option in self._sent
-
-        if offer("include"):
+        if self.offer("include"):
             body["include"] = ["reasoning.encrypted_content"]
         # Only an effort shows that the model reasons: others refuse to be asked for a summary.
-        if request.sampling.get("reasoning_effort", "none") != "none" and offer("summary"):
+        if self.offer("summary", request.sampling.get("reasoning_effort", "none") != "none"):
             body["reasoning"]["summary"] = "auto"
-        if request.cache_key and offer("prompt_cache_key"):
+        if self.offer("prompt_cache_key", request.cache_key):
             key = request.cache_key.encode()
             fits = len(key) <= _CACHE_KEY_BYTES
             body["prompt_cache_key"] = request.cache_key if fits else sha256(key).hexdigest()
-        if request.cache_points and offer("prompt_cache_breakpoint"):
+        if self.offer("prompt_cache_breakpoint", request.cache_points):
             self._breakpoints = self._breakpoints or _breakpoints(request)
         # Not beside tools: a server that enforces it by grammar could then call none.
-        if request.response_schema is not None and not request.tools and offer("text"):
+        if self.offer("text", request.response_schema is not None and not request.tools):
             schema = {"name": "reply", "schema": request.response_schema, "strict": False}
             body["text"] = {"format": {"type": "json_schema", **schema}}
 
@@ -166,17 +160,6 @@ def _breakpoints(request: ModelRequest) -> set[int]:
     """Only input blocks take a breakpoint, so each moves back to a message that has some."""
     able = [i for i, message in enumerate(request.messages) if message.role in ("system", "user")]
     return {max((i for i in able if i <= point), default=-1) for point in request.cache_points}
-
-
-def _tool(tool: ToolSpec) -> JsonObject:
-    return {
-        "type": "function",
-        "name": tool.alias,
-        "description": tool.description,
-        "parameters": tool_schema(tool.input_schema),
-        # If this is left out, the provider makes every optional argument required.
-        "strict": False,
-    }
 
 
 def _input(message: Message, is_breakpoint: bool) -> Iterator[JsonObject]:

@@ -15,7 +15,7 @@ from callsheet.core.errors import ModelError
 from callsheet.core.model import Delta, Message, ModelResponse, Native, Part, Reasoning, Text, Usage
 from callsheet.core.records import Json, JsonObject
 from callsheet.gateway.failures import reported, turned_away
-from callsheet.gateway.wire import Ending, check_ending, checked_call, encode_json
+from callsheet.gateway.wire import Ending, check_ending, checked_call, counted, encode_json
 
 FORMAT = "openai-responses"
 
@@ -81,16 +81,10 @@ class _Usage(Struct):
     output_tokens_details: _TokenDetails | None = None
 
     def canonical(self) -> Usage | None:
-        prompt, output = max(self.input_tokens or 0, 0), max(self.output_tokens or 0, 0)
         cache = self.input_tokens_details or _TokenDetails()
-        cached = _within(cache.cached_tokens, prompt)
-        written = _within(cache.cache_write_tokens, prompt - cached)
-        thought = _within((self.output_tokens_details or _TokenDetails()).reasoning_tokens, output)
-        return Usage(prompt, cached, output, thought, written) if prompt or output else None
-
-
-def _within(part: int | None, whole: int) -> int:
-    return min(max(part or 0, 0), whole)
+        thought = (self.output_tokens_details or _TokenDetails()).reasoning_tokens
+        read, written = cache.cached_tokens, cache.cache_write_tokens
+        return counted(self.input_tokens, read, self.output_tokens, thought, written)
 
 
 class _Why(Struct):

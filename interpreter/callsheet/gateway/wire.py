@@ -28,6 +28,8 @@ from callsheet.core.model import (
     Usage,
 )
 from callsheet.core.records import Json, JsonObject
+from callsheet.core.tools import ToolSpec
+from callsheet.gateway.schemas import tool_schema
 from callsheet.gateway.settings import Connection, Timeouts
 
 encode_json = msgspec.json.Encoder().encode
@@ -75,6 +77,10 @@ class Transport(Protocol):
     async def aclose(self) -> None: ...
 
 
+Function: TypeAlias = tuple[JsonObject, JsonObject]
+"""A tool's name and description, and the schema of its arguments."""
+
+
 class WireFormat(ABC):
     """One conversation in one format."""
 
@@ -87,6 +93,7 @@ class WireFormat(ABC):
     def __init__(self, connection: Connection, model_id: str) -> None:
         self._sent: set[str] = set()
         self._refused: set[str] = set()
+        self._tools: Raw | None = None
         self.connection = connection
         self.model_id = model_id
 
@@ -99,6 +106,27 @@ class WireFormat(ABC):
 
     @abstractmethod
     def reader(self, on_delta: Callable[[Delta], None]) -> ReplyReader: ...
+
+    @abstractmethod
+    def declare(self, functions: list[Function]) -> Json:
+        """The request's `tools`."""
+
+    def tools(self, tools: Sequence[ToolSpec]) -> Raw:
+        """Encoded once, since a conversation's tools never change."""
+        if self._tools is None:
+            functions = [
+                ({"name": t.alias, "description": t.description}, tool_schema(t.input_schema))
+                for t in tools
+            ]
+            self._tools = raw(self.declare(functions))
+        return self._tools
+
+    def offer(self, feature: str, wanted: object = True) -> bool:
+        """Whether this request is to have an optional feature, which `concede` may then give up."""
+        self._sent.discard(feature)
+        if wanted and feature not in self._refused:
+            self._sent.add(feature)
+        return feature in self._sent
 
     def concede(self, rejection: ModelError) -> bool:
         """Stop sending an optional feature that the server has refused, if there is one.
@@ -248,6 +276,24 @@ def check_ending(
             raise ModelError("model.finish_unknown", f"the reply ended with `{reason}`")
         case "calls" if not has_calls:
             raise ModelError("model.reply_unparsable", "the reply lacks the calls it announced")
+
+
+def counted(
+    prompt: int | None,
+    cached: int | None,
+    output: int | None,
+    reasoning: int | None,
+    written: int | None = None,
+) -> Usage | None:
+    """No count is below zero, and no part is more than its whole. None if nothing was counted."""
+    prompt, output = max(prompt or 0, 0), max(output or 0, 0)
+    cached = _within(cached, prompt)
+    written, reasoning = _within(written, prompt - cached), _within(reasoning, output)
+    return Usage(prompt, cached, output, reasoning, written) if prompt or output else None
+
+
+def _within(part: int | None, whole: int) -> int:
+    return min(max(part or 0, 0), whole)
 
 
 def checked_call(
