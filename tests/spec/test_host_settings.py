@@ -1,8 +1,8 @@
 import pytest
 
 from callsheet.core.errors import CallsheetError
-from callsheet.spec import load_settings
 from callsheet.spec.base import Model
+from callsheet.spec.host_settings import load_settings
 
 KEY = "sk-0123456789abcdef"
 

@@ -12,8 +12,8 @@ from callsheet.compiler.planned_nodes import Planner, Refusal
 from callsheet.compiler.rules import check_graph
 from callsheet.core.errors import CallsheetError, ToolError
 from callsheet.core.records import JsonObject
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import COMMIT, UPDATE_PLAN, Catalogue, names_tool
-from callsheet.spec.validation import choices_help
 
 _Fault: TypeAlias = tuple[str, str]
 """What is wrong, and what to do instead."""

@@ -8,6 +8,7 @@ from callsheet.compiler.graph import Profile
 from callsheet.compiler.open_tools import may_permit
 from callsheet.core.errors import ToolError
 from callsheet.core.paths import ALL_ROOTS, READ_ONLY_ROOTS, clean_glob
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import (
     COMMIT,
     FINISH,
@@ -21,7 +22,6 @@ from callsheet.core.tools import (
 )
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.located import Located
-from callsheet.spec.validation import choices_help
 
 EVERYTHING = "**"
 SCRATCH = "scratch/**"

@@ -7,11 +7,12 @@ from callsheet.compiler.ceilings import beyond, narrowed, steering_within
 from callsheet.compiler.grants import SCRATCH, Grants, tidy_paths
 from callsheet.compiler.graph import Ceiling, CompiledPlan, FileScope, ModelNode, Profile
 from callsheet.core.records import JsonObject
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import FINISH, STEERING, UPDATE_PLAN, Catalogue, is_wildcard
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.documents import ModelNodeDocument
 from callsheet.spec.located import Located, Source
-from callsheet.spec.validation import choices_help, conform
+from callsheet.spec.validation import conform
 
 _PLACE = Located(None, Source(UPDATE_PLAN))
 _INHERITED = (

@@ -18,6 +18,7 @@ from callsheet.core.errors import ToolError
 from callsheet.core.facts import Status
 from callsheet.core.paths import ALL_ROOTS, MCP_ROOT, PERSIST_ROOT, ROOTS, clean_path, root_of
 from callsheet.core.records import JsonObject
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import DELEGATE, UPDATE_PLAN, Catalogue, is_mcp
 from callsheet.expressions import (
     STRING,
@@ -33,7 +34,7 @@ from callsheet.spec.library import RUNNABLE, Document
 from callsheet.spec.located import Located, Where
 from callsheet.spec.packs import Pack
 from callsheet.spec.test_documents import Scripted, TestDocument, Turn
-from callsheet.spec.validation import choices_help, conform
+from callsheet.spec.validation import conform
 
 DICE = "dice.roll"
 _RUN = ObjectType(

@@ -85,6 +85,10 @@ class SavedReply(Record, frozen=True):
     """The one that `open` gives just after the save."""
 
 
+CARD_PROMPTS = ("main", "jailbreak")
+"""The preset's prompts that a card can bring, whether or not the preset has them."""
+
+
 class Card(Record, frozen=True):
     name: str
     description: str = ""

@@ -1,8 +1,10 @@
-"""Find the name that a misspelt one was meant to be."""
+"""Wording that messages share: the name that a misspelt one was meant to be, lists and counts."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 
 _LONGEST_NAME = 200
+_MOST_CHOICES = 30
 
 
 def suggest(word: str, candidates: Iterable[str]) -> str | None:
@@ -39,6 +41,19 @@ def _edits(one: str, other: str, limit: int) -> int:
     if one[:2] == other[1::-1]:
         rests.append((one[2:], other[2:]))
     return 1 + min(_edits(*rest, limit - 1) for rest in rests)
+
+
+def choices_help(word: object, choices: Collection[str]) -> str:
+    """Help for a word that is not among the choices."""
+    if isinstance(word, str) and (meant := suggest(word, choices)):
+        return f"Did you mean `{meant}`?"
+    return f"Choose from: {listed(choices, _MOST_CHOICES).removesuffix('.')}." if choices else ""
+
+
+def listed(words: Iterable[str], most: int = 8) -> str:
+    """The first few words, without reading the rest."""
+    first = list(islice(words, most + 1))
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from callsheet.core.patterns import pattern_problem
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import choices_help, suggest
 from callsheet.expressions import tree
 from callsheet.expressions.functions import FUNCTIONS
 from callsheet.expressions.guards import Path, path_of, proved_by
 from callsheet.expressions.parser import parse_expression
-from callsheet.expressions.results import Checked, FileUse, Problem, nearest
+from callsheet.expressions.results import Checked, FileUse, Problem
 from callsheet.expressions.targets import parse_target
 from callsheet.expressions.templates import parse_template
 from callsheet.expressions.tree import Expression
@@ -121,7 +121,7 @@ class _Checker:
         if isinstance(expected, StringType) and isinstance(actual, StringType):
             stray = next(each for each in actual.choices if each not in expected.choices)
             message = f'"{shorten(stray)}" is not among the values allowed here.'
-            help = nearest(stray, expected.choices)
+            help = choices_help(stray, expected.choices)
         self._report("type-mismatch", node, message, help)
 
     def target(self, steps: list[Expression], place: _Place) -> Type:
@@ -144,7 +144,7 @@ class _Checker:
             return ANY
         if found := state.fields.get(field.value, state.extra):
             return found
-        help = nearest(field.value, state.fields) or "Declare it under the plan's `state`."
+        help = choices_help(field.value, state.fields) or "Declare it under the plan's `state`."
         message = f"The plan's `state` has no field `{shorten(field.value)}`."
         return self._report(
             "unknown-field",
@@ -242,7 +242,7 @@ class _Checker:
             return type_
         known = [*place.variables, *self._names]
         meaning = self._other_meaning(name, known)
-        help = meaning or nearest(name, known)
+        help = meaning or choices_help(name, known)
         if not meaning and self._source.strip() == name:
             help += f" If it is meant as text, put it in quotes: \"'{shorten(name)}'\"."
         return self._report("unknown-name", node, f"There is no `{shorten(name)}` here.", help)
@@ -286,7 +286,7 @@ class _Checker:
         if isinstance(target, ObjectType):
             if found := target.fields.get(name, target.extra):
                 return found
-            help = nearest(name, target.fields)
+            help = choices_help(name, target.fields)
             for field in target.fields:
                 if field.startswith(name + "-") and self._source.startswith(field, at.start):
                     at = tree.Spanned(at.start, at.start + len(field))

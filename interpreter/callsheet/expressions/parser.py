@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from callsheet.core import limits
 from callsheet.core.grammars import load_grammar
+from callsheet.core.spelling import choices_help
 from callsheet.expressions import tree
 from callsheet.expressions.functions import FUNCTIONS, GATHERING
 from callsheet.expressions.operators import INFIX, PREFIX, TESTS
-from callsheet.expressions.results import Problem, SourceError, nearest
+from callsheet.expressions.results import Problem, SourceError
 from callsheet.expressions.tree import Expression
 from callsheet.expressions.values import EvaluationError, check_number, shorten
 
@@ -163,7 +164,7 @@ class _Builder:
                 return tree.Conditional(*span, inner(test), inner(then), otherwise)
             case "test", [value, negated, name]:
                 if name not in TESTS:
-                    return self._unknown("test", name, nearest(name, TESTS))
+                    return self._unknown("test", name, choices_help(name, TESTS))
                 asked = tree.Call(*span, TESTS[name], [inner(value)])
                 return tree.Call(*span, PREFIX["not"], [asked]) if negated else asked
             case "filter", [value, name, arguments]:
@@ -195,7 +196,7 @@ class _Builder:
         self, span: tuple[int, int], kind: str, name: "Token", given: Sequence[Any], depth: int
     ) -> Expression:
         if (builtin := FUNCTIONS.get(name)) is None:
-            return self._unknown(kind, name, nearest(name, FUNCTIONS))
+            return self._unknown(kind, name, choices_help(name, FUNCTIONS))
         parameters = builtin.parameters
 
         def wrong(message: str) -> Expression:

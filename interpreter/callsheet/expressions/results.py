@@ -1,10 +1,9 @@
 """What checking an expression or a template finds. Spans are character offsets in its source."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from callsheet.core.records import Record
-from callsheet.core.spelling import suggest
-from callsheet.expressions.types import Type, listed
+from callsheet.expressions.types import Type
 
 
 class Problem(Record, frozen=True):
@@ -42,10 +41,3 @@ class SourceError(Exception):
     def __init__(self, code: str, message: str, start: int, end: int, help: str = "") -> None:
         super().__init__(message)
         self.problem = Problem(code, message, start, end, help)
-
-
-def nearest(word: str, candidates: Collection[str]) -> str:
-    """Help for a word that is not among the candidates."""
-    if found := suggest(word, candidates):
-        return f"Did you mean `{found}`?"
-    return f"Choose from: {listed(candidates).removesuffix('.')}." if candidates else ""

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from callsheet.core.records import Json
-from callsheet.expressions.results import nearest
-from callsheet.expressions.types import listed, type_of_schema, type_of_value
+from callsheet.core.spelling import choices_help, listed
+from callsheet.expressions.types import type_of_schema, type_of_value
 from callsheet.expressions.values import shorten
 
 _DEMANDS = {
@@ -42,7 +42,7 @@ def describe(error: Any) -> str:
             missing = next(name for name in rule if name not in value)
             return f"{_place([*path, missing])} is required."
         case "additionalProperties":
-            help = nearest(str(path[-1]), error.schema.get("properties", ()))
+            help = choices_help(str(path[-1]), error.schema.get("properties", ()))
             return f"{_place(path)} is not a known field. {shorten(help, 200)}".rstrip()
         case "type":
             kinds = rule if isinstance(rule, list) else [rule]

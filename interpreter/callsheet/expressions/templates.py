@@ -10,10 +10,11 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from callsheet.core import limits
+from callsheet.core.spelling import choices_help
 from callsheet.core.tokens import text_tokens
 from callsheet.expressions import tree
 from callsheet.expressions.parser import DOTTED_NAME, invalid, parse_expression
-from callsheet.expressions.results import SourceError, nearest
+from callsheet.expressions.results import SourceError
 from callsheet.expressions.values import shorten
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class _Parser:
             elif (name := piece.words[0].text if piece.words else "") not in _TAGS:
                 message = f"Templates have no tag `{shorten(name)}`."
                 raise SourceError(
-                    "unknown-tag", message, piece.start, piece.end, nearest(name, _TAGS)
+                    "unknown-tag", message, piece.start, piece.end, choices_help(name, _TAGS)
                 )
             elif name == "raw":
                 raise piece.error("`raw` takes nothing after it.")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from callsheet.core import limits
 from callsheet.core.records import Json
+from callsheet.core.spelling import listed
 
 
 class Type(Struct, frozen=True):
@@ -87,13 +88,6 @@ _BY_NAME = {
     "boolean": BOOLEAN,
     "null": NULL,
 }
-_MOST_LISTED = 8
-
-
-def listed(words: Iterable[str]) -> str:
-    """The first few words, without reading the rest."""
-    first = [word for word, _ in zip(words, range(_MOST_LISTED + 1), strict=False)]
-    return ", ".join(first[:_MOST_LISTED]) + (", ..." if len(first) > _MOST_LISTED else "")
 
 
 def when_defined(type_: Type) -> Type:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import choices_help, suggest
 from callsheet.spec.diagnostics import Diagnostic, SpecError
 from callsheet.spec.documents import BODIES, Header
 from callsheet.spec.loader import parse, parse_part
 from callsheet.spec.located import Located, Source, Span
-from callsheet.spec.validation import choices_help, conform, keys_of, wrong_type
+from callsheet.spec.validation import conform, keys_of, wrong_type
 
 BASE = "base"
 RUNNABLE = ("Plan", "Profile")

@@ -9,12 +9,13 @@ from pathlib import Path
 from callsheet.core import limits
 from callsheet.core.errors import ToolError
 from callsheet.core.paths import PACK_ROOT, clean_path
+from callsheet.core.spelling import choices_help
 from callsheet.spec.diagnostics import SpecError
 from callsheet.spec.documents import BODIES, PackDocument
 from callsheet.spec.library import Library
 from callsheet.spec.loader import decode, file_error, parse, read_bytes, read_source
 from callsheet.spec.located import Located, Source
-from callsheet.spec.validation import choices_help, conform
+from callsheet.spec.validation import conform
 
 MANIFEST = "pack.yaml"
 SKILLS = "skills/"

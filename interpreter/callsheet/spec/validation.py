@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from pydantic import BaseModel, SkipValidation, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import choices_help, suggest
 from callsheet.spec.diagnostics import Diagnostic
 from callsheet.spec.loader import quoted_key
 from callsheet.spec.located import Located
@@ -102,14 +102,6 @@ def _without_skipped(annotation: Any) -> Any:
 
 def keys_of(model: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
-
-
-def choices_help(word: object, choices: Collection[str]) -> str:
-    if isinstance(word, str) and (meant := suggest(word, choices)):
-        return f"Did you mean `{meant}`?"
-    shown = [choice for choice, _ in zip(choices, range(30), strict=False)]
-    more = ", ..." if len(choices) > len(shown) else ""
-    return f"Choose from: {', '.join(shown)}{more}." if shown else ""
 
 
 def wrong_type(value: Located, subject: str, due: str) -> Diagnostic:

@@ -4,13 +4,11 @@ import io
 import stat
 import zipfile
 import zlib
-from collections.abc import Callable, Container
+from collections.abc import Container
 from pathlib import PureWindowsPath
 
 from callsheet.core import limits
-
-Refusal = Callable[[str], Exception]
-"""Makes an error from the end of a sentence about the file, such as `is damaged`."""
+from callsheet.tavern.typed import Refusal
 
 _ENTRY_SIGNATURE = b"PK\x01\x02"
 # zipfile unpacks the other methods with no bound on their output.

@@ -6,7 +6,7 @@ from itertools import islice
 import png
 
 from callsheet.core import limits
-from callsheet.tavern.archives import Refusal
+from callsheet.tavern.typed import Refusal
 
 _KEYWORDS = (b"ccv3", b"chara")
 """The newer first."""

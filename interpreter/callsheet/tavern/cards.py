@@ -1,16 +1,12 @@
 """Read a character card of any version, as JSON, PNG or CHARX. Its images are not kept."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from callsheet.core import limits
 from callsheet.core.chat import Card, Speaker
 from callsheet.core.errors import UsageError
 from callsheet.core.records import Json, JsonObject, Record
-from callsheet.tavern.typed import json_object
-
-if TYPE_CHECKING:
-    from callsheet.tavern.archives import Refusal
+from callsheet.tavern.typed import Refusal, clean, json_object
 
 _FIELDS = {
     "name": ("name", "char_name"),
@@ -29,6 +25,7 @@ _ROLES: dict[str, Speaker] = {
     for spelling in (role, str(number))
 }
 PROFILES_NOTICE = "Its TauriTavern profiles are not used until `callsheet import` converts them."
+SKILLS_NOTICE = "Its skills are used only if you install them, with `callsheet skills import`."
 _CHARX_CARD = "card.json"
 # A CHARX may follow a JPEG, so that it shows as a picture.
 _ARCHIVE_STARTS = (b"PK", b"\xff\xd8\xff")
@@ -73,7 +70,7 @@ def bundled(extensions: JsonObject, kind: str) -> list[Json]:
     return items if isinstance(items, list) else []
 
 
-def _json_in(data: bytes, refusal: "Refusal") -> JsonObject:
+def _json_in(data: bytes, refusal: Refusal) -> JsonObject:
     if len(data) > limits.CARD_BYTES:
         raise refusal(f"is larger than {limits.CARD_BYTES:,} bytes")
     if data.startswith(b"\x89PNG"):
@@ -90,12 +87,11 @@ def _json_in(data: bytes, refusal: "Refusal") -> JsonObject:
     return json_object(data, refusal)
 
 
-def _card(fields: JsonObject, note: JsonObject, refusal: "Refusal") -> Card:
+def _card(fields: JsonObject, note: JsonObject, refusal: Refusal) -> Card:
     def text(key: str, value: Json) -> str:
         if isinstance(value, dict | list):
             raise refusal(f"has a `{key}` that is not text")
-        written = "" if value is None else str(value)
-        return written.replace("\r\n", "\n").encode(errors="replace").decode()
+        return "" if value is None else clean(value)
 
     texts = {}
     for name, keys in _FIELDS.items():
@@ -130,11 +126,11 @@ def _unsupported(card: Card, fields: JsonObject, extensions: JsonObject) -> Iter
     if bundled(extensions, "agentProfiles"):
         yield PROFILES_NOTICE
     if bundled(extensions, "skills"):
-        yield "Its skills are used only if you install them, with `callsheet skills import`."
+        yield SKILLS_NOTICE
 
 
 def _linked_book(extensions: JsonObject) -> str:
-    return str(extensions.get("world") or "")[:200].encode(errors="replace").decode()
+    return clean(extensions.get("world") or "")[:200]
 
 
 def linked_book_notice(name: str) -> str:

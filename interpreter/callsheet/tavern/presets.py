@@ -11,16 +11,15 @@ from typing import Annotated, Literal, NamedTuple, get_args
 from msgspec import Meta, Struct
 
 from callsheet.core import limits
-from callsheet.core.chat import GenerationType, Speaker
+from callsheet.core.chat import CARD_PROMPTS, GenerationType, Speaker
 from callsheet.core.errors import UsageError
 from callsheet.core.records import Json, JsonObject, Record
-from callsheet.tavern.cards import bundled
+from callsheet.tavern.cards import SKILLS_NOTICE, bundled
 from callsheet.tavern.typed import listing, typed
 
 _GLOBAL_ORDER = 100001
 _SHORT_REPLY = 1024
 _ROLES_IN_A_DEPTH = ("assistant", "user", "system")
-_CARD_PROMPTS = ("main", "jailbreak")
 _AGENT = {"type": "AgentInstructions", "required": True}
 _MARKERS: dict[str, JsonObject] = {
     "agentSystemPrompt": _AGENT,
@@ -189,7 +188,7 @@ def _switched_on(written: _Written) -> list[_Prompt]:
     orders = {str(each.character_id): each.order for each in written.prompt_order}
     order = orders.get(str(_GLOBAL_ORDER)) or next(iter(orders.values()), ())
     ids = [str(each.identifier) for each in order if each.enabled]
-    known = {id: _Prompt(id) for id in (*_MARKERS, *_CARD_PROMPTS)}
+    known = {id: _Prompt(id) for id in (*_MARKERS, *CARD_PROMPTS)}
     known |= {str(each.identifier): each for each in reversed(written.prompts)}
     return [
         known[id] for id in dict.fromkeys(ids if order else _STOCK_ORDER.split()) if id in known
@@ -226,7 +225,7 @@ def _with_utility_prompts(prompts: list[_Prompt], written: _Written) -> Iterator
 
 
 def _placed(prompts: Iterator[_Prompt], lore_format: str) -> Iterator[_Placed]:
-    taken = set(_CARD_PROMPTS)
+    taken = set(CARD_PROMPTS)
     for prompt in prompts:
         identifier, text = str(prompt.identifier), str(prompt.content)
         triggers = [each for each in prompt.injection_trigger if each in get_args(GenerationType)]
@@ -235,16 +234,16 @@ def _placed(prompts: Iterator[_Prompt], lore_format: str) -> Iterator[_Placed]:
             if marker["type"] == "WorldInfo" and lore_format.strip() not in ("", "{0}"):
                 component["format"] = lore_format
             yield _Placed(component)
-        elif identifier in _CARD_PROMPTS or (text.strip() and not prompt.marker):
+        elif identifier in CARD_PROMPTS or (text.strip() and not prompt.marker):
             if prompt.injection_trigger and not triggers:
                 continue
             # Most identifiers are UUIDs, which tell a reader nothing.
             id = name = " ".join(str(prompt.name).split()) or identifier
             while id in taken:
                 id = f"{name} ({len(taken)})" if id == name else f"{id}+"
-            taken.add(id := identifier if identifier in _CARD_PROMPTS else id)
+            taken.add(id := identifier if identifier in CARD_PROMPTS else id)
             keys = {"id": id, **prompt.place}
-            if prompt.forbid_overrides and id in _CARD_PROMPTS:
+            if prompt.forbid_overrides and id in CARD_PROMPTS:
                 keys["overridable"] = False
             if triggers:
                 keys["triggers"] = triggers
@@ -300,7 +299,7 @@ def _of_settings(root: JsonObject, extensions: JsonObject) -> Iterator[str]:
     ):
         yield f"Its scripts and other extensions are not run: {others}."
     if bundled(extensions, "skills"):
-        yield "Its skills are used only if you install them, with `callsheet skills import`."
+        yield SKILLS_NOTICE
 
 
 def _asks(value: Json, idle: tuple[str, ...]) -> bool:

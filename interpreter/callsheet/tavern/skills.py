@@ -17,8 +17,9 @@ from callsheet.core.skills import MAIN_FILE, Skill, SkillBundle, split_header, t
 from callsheet.spec.diagnostics import Diagnostic, SpecError
 from callsheet.spec.loader import parse
 from callsheet.spec.located import Source
-from callsheet.tavern.archives import Refusal, inner_path, read_archive
+from callsheet.tavern.archives import inner_path, read_archive
 from callsheet.tavern.cards import bundled
+from callsheet.tavern.typed import Refusal
 
 ARCHIVE_SUFFIXES = (".zip", ".ttskill")
 # The open format's own limit. Descriptions go into every prompt.

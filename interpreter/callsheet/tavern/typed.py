@@ -6,13 +6,14 @@ from typing import TypeVar
 
 import msgspec
 
-from callsheet.core.errors import UsageError
 from callsheet.core.records import Json, JsonObject
 
 T = TypeVar("T")
+Refusal = Callable[[str], Exception]
+"""Makes an error from the end of a sentence about the file, such as `is damaged`."""
 
 
-def json_object(data: bytes, refusal: Callable[[str], Exception]) -> JsonObject:
+def json_object(data: bytes, refusal: Refusal) -> JsonObject:
     try:
         root = json.loads(data)
     except json.JSONDecodeError as error:
@@ -24,7 +25,7 @@ def json_object(data: bytes, refusal: Callable[[str], Exception]) -> JsonObject:
     return root
 
 
-def typed(value: Json, shape: type[T], refusal: Callable[[str], UsageError]) -> T:
+def typed(value: Json, shape: type[T], refusal: Refusal) -> T:
     try:
         return msgspec.convert(_stated(value), shape, strict=False)
     except msgspec.ValidationError as error:

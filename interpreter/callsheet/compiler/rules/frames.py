@@ -6,11 +6,9 @@ from callsheet.compiler.graph import Profile
 from callsheet.compiler.open_tools import may_name_a_tool
 from callsheet.compiler.rules.subject import Finding, Placed, Subject
 from callsheet.compiler.rules.tool_policies import unmatched_pattern
+from callsheet.core.chat import CARD_PROMPTS
+from callsheet.core.spelling import choices_help
 from callsheet.spec.settings import Frame
-from callsheet.spec.validation import choices_help
-
-_CARD_PROMPTS = ("main", "jailbreak")
-"""A card can bring these, whether or not the preset has them."""
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -59,7 +57,7 @@ def _repeated_prompts(profile: Placed[Profile]) -> Iterator[Finding]:
 
 
 def _unknown_prompts(frame: Placed[Frame], profile: Profile) -> Iterator[Finding]:
-    known = dict.fromkeys((*(prompt.id for prompt in profile.prompts), *_CARD_PROMPTS))
+    known = dict.fromkeys((*(prompt.id for prompt in profile.prompts), *CARD_PROMPTS))
     for index, part in enumerate(frame.it.components):
         if part.type == "PresetInstructions" and part.prompt and part.prompt not in known:
             message = f"The preset of `{profile.id}` has no prompt `{part.prompt}`."

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from callsheet.compiler.rules.subject import Finding, Subject
 from callsheet.core.records import Json
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import choices_help, suggest
 from callsheet.expressions import ANY, Type, schema_problem, type_of_schema, validator_for
 from callsheet.expressions.simple_schemas import JSON_TYPES
 from callsheet.spec.located import Where
-from callsheet.spec.validation import choices_help
 
 _NICKNAMES = {
     "str": "string",

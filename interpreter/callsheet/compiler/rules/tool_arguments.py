@@ -11,11 +11,11 @@ from callsheet.compiler.rules.subject import Finding
 from callsheet.compiler.rules.tool_policies import unknown_argument
 from callsheet.core.paths import clean_glob, clean_path
 from callsheet.core.records import Json, JsonObject
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import Catalogue, ToolSpec
 from callsheet.expressions import Checked, accepts, type_of_schema, validator_for
 from callsheet.expressions.templates import is_plain
 from callsheet.spec.located import Where
-from callsheet.spec.validation import choices_help
 
 
 def argument_faults(

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 
 from callsheet.compiler.open_tools import may_name_a_tool, server_of
 from callsheet.compiler.rules.subject import Finding, Subject
-from callsheet.core.spelling import suggest
+from callsheet.core.spelling import choices_help, suggest
 from callsheet.core.tools import Catalogue, is_mcp, is_wildcard
 from callsheet.spec.located import Where
-from callsheet.spec.validation import choices_help
 
 
 def check(subject: Subject) -> Iterator[Finding]:

@@ -134,10 +134,10 @@ class RunCancelled(Fact, frozen=True):
 
 def status_after(fact: Fact) -> Status | None:
     """The status that the fact puts its run in, if it changes it."""
-    return fact.status if isinstance(fact, StatusChanged) else _ENDINGS.get(type(fact))
+    return fact.status if isinstance(fact, StatusChanged) else _STATUS_AFTER.get(type(fact))
 
 
-_ENDINGS: dict[type[Fact], Status] = {
+_STATUS_AFTER: dict[type[Fact], Status] = {
     RunResumed: "running",
     RunForked: "running",
     RunCompleted: "completed",

@@ -17,6 +17,7 @@ from callsheet.core.errors import UsageError
 from callsheet.core.events import Event, Fact
 from callsheet.core.paths import is_glob
 from callsheet.core.records import Json, JsonObject, Record, plain_json
+from callsheet.core.spelling import choices_help
 from callsheet.core.tokens import message_tokens
 from callsheet.engine.effects import Effects, Ports
 from callsheet.engine.fold import fold
@@ -30,7 +31,6 @@ from callsheet.host.starting.presets import with_preset
 from callsheet.host.starting.requests import RunOptions, check_options
 from callsheet.host.testing.placeholders import placeholder_value
 from callsheet.host.toolbox import Tools, require_tools
-from callsheet.spec.validation import choices_help
 
 _WRITE = "workspace.write_file"
 

@@ -15,11 +15,11 @@ from callsheet.core import limits
 from callsheet.core.errors import UsageError
 from callsheet.core.facts import McpLeftOut
 from callsheet.core.paths import MCP_ROOT, as_name, glob_matches, is_glob, may_lie_under, root_of
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import Catalogue, names_tool
 from callsheet.host.services import Services
 from callsheet.host.starting.linking import require_configured
 from callsheet.spec.settings import McpComponent, McpPrompt
-from callsheet.spec.validation import choices_help
 
 _DENIED = "The host's policy denies the server."
 

@@ -12,6 +12,7 @@ from callsheet.compiler.script_names import name_of, named_nodes
 from callsheet.compiler.test_checks import Case
 from callsheet.core.errors import UsageError
 from callsheet.core.facts import PlanNodeStarted
+from callsheet.core.spelling import choices_help
 from callsheet.core.tools import Catalogue
 from callsheet.engine.state import RunState
 from callsheet.host.authoring.pack_checks import check_carried_files
@@ -25,7 +26,6 @@ from callsheet.host.testing.results import Miss, Unreached, Verdict, Verdicts
 from callsheet.host.testing.scripts import Script
 from callsheet.host.testing.stage import Stage
 from callsheet.spec.located import Where
-from callsheet.spec.validation import choices_help
 
 
 async def run_tests(
