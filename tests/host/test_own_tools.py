@@ -13,6 +13,7 @@ from pydantic import Field
 
 import callsheet
 from callsheet import ToolContext, UsageError, tool
+from tests.host.plans import sql
 from tests.support.model import call, last_of, tools_of
 from tests.support.tools import asking, calling, play
 
@@ -102,6 +103,7 @@ def generating():
         ([tool(name="chat.book")(book)], "reserved"),
         ([tool(name="mcp.inn.book")(book)], "reserved"),
         ([tool(timeout=0)(book)], "timeout"),
+        ([tool(budget=0)(book)], "budget"),
         ([tool(permission="control")(book)], "permission"),
         ([book, tool(book)], "defined twice"),
         ([tool(name="a.b_c")(book), tool(name="a_b.c")(book)], "both be `a_b_c`"),
@@ -272,3 +274,21 @@ turns:
     assert callsheet.test(path, tools=[act]).passed
     assert "nodes.act" in asyncio.run(callsheet.preview(path, "say", tools=[act])).placeholders
     assert "requireApproval" in json.dumps(callsheet.explain(path, tools=[act]).as_json())
+
+
+@pytest.mark.parametrize(
+    ("policy", "refusals"), [("", 1), (", maxCallsPerTool: {host.book: 2}", 0)]
+)
+async def test_a_tools_own_budget_holds_where_the_profile_is_silent(stage, policy, refusals):
+    plan = asking("host.book").replace("maxCallsPerRun: 3", f"maxCallsPerRun: 3{policy}")
+    twice = call("host.book", day="2030-05-01") * 2
+    run = await play(stage, [tool(budget=1)(book)], plan, twice, "Booked.")
+    assert (run.status, run.tool_errors) == ("completed", ["tool.budget_exhausted"] * refusals)
+
+
+async def test_a_call_is_stored_before_the_function_runs(stage):
+    async def peek() -> str:
+        return sql(stage, "SELECT type FROM events ORDER BY seq")[-1][0]
+
+    run = await play(stage, [peek], calling("host.peek"))
+    assert run.payloads("tool_call_completed")[0]["value"] == "tool_call_started"

@@ -11,7 +11,7 @@ from callsheet.core.model import Message, Native
 from callsheet.host.views.redlines import redlines
 from callsheet.host.views.timelines import Timeline
 from callsheet.workspace.diffs import exact_diff
-from tests.support.model import FINISH, Answer, call, write
+from tests.support.model import FINISH, Answer, Status, call, write
 
 LOOP = """
 nodes:
@@ -155,3 +155,25 @@ def test_a_redline_loses_nothing_of_either_text(old, new):
     (marks,) = file.passages
     assert "".join(mark.text for mark in marks if mark.change != "added") == before
     assert "".join(mark.text for mark in marks if mark.change != "removed") == after
+
+
+async def test_a_call_that_leaves_the_run_shows_how_long_it_took(stage):
+    _, events = await played(stage, TOOL_LOOP, call("dice.roll", formula="d6"), write() + FINISH)
+    rolled, written, *_ = (event.seq for event in events if event.type == "tool_call_completed")
+    # The result follows its `tool_call_started`, here by a second and a half.
+    times = {event.seq: events[0].time + 1.5 * (event.seq >= rolled) for event in events}
+    timeline = timeline_of([msgspec.structs.replace(e, time=times[e.seq]) for e in events])
+    assert msgspec.structs.astuple(timeline.detail(rolled).received[-1]) == ("took", "1.50 s")
+    assert [passage.label for passage in timeline.detail(written).received] == ["result"]
+
+
+async def test_a_failed_run_says_why_and_keeps_its_checkpoint(stage):
+    info, events = await played(stage, TOOL_LOOP, write("Half."), Status(400, "No such model."))
+    error = events[-1].payload["error"]
+    assert (info.status, events[-1].type) == ("failed", "run_failed")
+    assert list(error) == ["code", "message", "runId", "eventSeq", "retryable", "details"]
+    assert (error["code"], error["details"]["fixBy"]) == ("model.request_rejected", "host")
+    last = timeline_of(events).view(info, 99, None, True).entries[-1]
+    assert last.headline == "The run failed" and "No such model." in last.text
+    async with stage.host() as host:
+        assert await host.files_at(info.run_id, 1) == {"output/main.md": "Half."}

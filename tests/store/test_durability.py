@@ -1,5 +1,6 @@
 import asyncio
 import random
+import sqlite3
 import stat
 import sys
 
@@ -7,7 +8,9 @@ import pytest
 
 from tests.host.plans import REPLY, REPLY_THEN_MORE, asked, card_file, refusal, said, sql
 from tests.support import on_postgres
-from tests.support.model import Held
+from tests.support.model import COMMIT, FINISH, Held, write
+
+NO_MODEL = "commit: false\nstate: {n: {type: integer, default: 0}}\nnodes: [{id: a, set: {n: 1}}]"
 
 
 def stored_types(stage):
@@ -129,3 +132,51 @@ async def test_disk_grows_with_what_changed(stage, model, length):
     assert len(await said(stage)) == 200
     assert len(str(model.requests[-1])) > 30_000
     assert (sizes[1] - sizes[0]) / 50 < 25_000
+
+
+@pytest.mark.sqlite
+async def test_a_round_is_one_synced_transaction_which_runs_share(stage, model, monkeypatch):
+    connect, statements = sqlite3.connect, []
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(statements.append)
+        return connection
+
+    async def commits(*awaitables):
+        before = statements.count("COMMIT")
+        await asyncio.gather(*awaitables)
+        return statements.count("COMMIT") - before
+
+    async def play(plan, *replies):
+        model.says(*replies)
+        assert (await (await host.start(plan)).result()).status == "completed"
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    more, end = write(mode="append"), write(mode="append") + COMMIT + FINISH
+    plain, idle = stage.compile("default-writer"), stage.compile(NO_MODEL)
+    async with stage.host() as host:
+        await play(plain, end)
+        assert await commits(play(plain, *[more] * 5, end)) == await commits(play(plain, end)) + 5
+        assert await commits(*(play(idle) for _ in range(10))) <= 3 * await commits(play(idle))
+    assert "PRAGMA synchronous = FULL" in statements
+    assert sql(stage, "PRAGMA journal_mode") == [("wal",)]
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("line", ['{"mes": "Cut', '{"mes": null}', "[]"])
+async def test_a_damaged_message_is_named_and_no_model_sees_the_chat(stage, model, line):
+    await stage.play(REPLY, "One.", chat="c", message="Hi.")
+    sql(stage, f"UPDATE messages SET line = '{line}' WHERE position = 0")
+    error = await refusal(stage.play(REPLY, "Two.", chat="c", message="Again."))
+    assert (error.code, len(model.requests)) == ("store.damaged", 1)
+
+
+@pytest.mark.sqlite
+async def test_a_run_with_a_damaged_journal_does_not_go_on(stage, model):
+    run = await stage.play(REPLY.replace("id: say,", "id: say, approvalRequired: true,"))
+    sql(stage, "UPDATE events SET payload = CAST('{' AS BLOB) WHERE seq = 2")
+    async with stage.host() as host:
+        error = await refusal(host.approve(run.run_id))
+    assert (error.code, model.requests) == ("store.damaged", [])
+    assert f"Event 2 of {run.run_id}" in error.message

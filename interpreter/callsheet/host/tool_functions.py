@@ -79,6 +79,7 @@ class FunctionTool:
             takes,
             gives or None,
             permission=mark.permission,
+            budget=mark.budget,
             source=HOST,
             needs_approval=mark.approval,
             is_repeatable=mark.permission == "read" if mark.idempotent is None else mark.idempotent,
@@ -113,6 +114,8 @@ class FunctionTool:
             raise invalid(self._name, "must have the `permission` read or write")
         if not isinstance(mark.timeout, int | float) or not 0 < mark.timeout < math.inf:
             raise invalid(self._name, "must have a `timeout` of more than 0 seconds")
+        if mark.budget is not None and (type(mark.budget) is not int or mark.budget < 1):
+            raise invalid(self._name, "must have a `budget` of 1 call or more, or none")
 
     def _arguments_model(self) -> type[BaseModel]:
         fields: dict[str, Any] = {}

@@ -44,6 +44,7 @@ class Mark:
     timeout: float = _USUAL_SECONDS
     idempotent: bool | None = None
     approval: bool = False
+    budget: int | None = None
 
 
 @overload
@@ -57,12 +58,14 @@ def tool(
     timeout: float = _USUAL_SECONDS,
     idempotent: bool | None = None,
     approval: bool = False,
+    budget: int | None = None,
 ) -> Callable[[_Function], _Function]: ...
 def tool(function: ToolFunction | None = None, /, **settings: Any) -> Any:
     """Say more of a tool than its signature and docstring do. It can still be called as before.
 
     `timeout` is in seconds. An `idempotent` tool is called again after a crash with no question
     asked; by default only a `read` tool is. With `approval`, each call waits for a person.
+    `budget` is its calls in a run, where a profile's `maxCallsPerTool` does not say.
     """
     if function is not None and not callable(function):
         raise TypeError(f"`tool` takes its settings by keyword, as in `tool(name={function!r})`.")

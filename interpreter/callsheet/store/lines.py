@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from callsheet.core.chat import ChatMessage, Reply, Speaker
+from callsheet.core.errors import StoreError
 from callsheet.core.events import iso_time
 from callsheet.core.exact_json import dump, load, valid_text
 from callsheet.core.records import JsonObject
@@ -84,9 +85,13 @@ def to_row(line: JsonObject) -> str:
 
 
 def from_row(row: str) -> JsonObject:
-    line: JsonObject = load(row)
-    if line["mes"] is None:
-        line["mes"] = line["swipes"][line["swipe_id"]]
+    try:
+        line: JsonObject = load(row)
+        if line["mes"] is None:
+            line["mes"] = line["swipes"][line["swipe_id"]]
+    except (LookupError, TypeError, ValueError):
+        message = "A stored message of this chat is damaged. Restore the store from a backup."
+        raise StoreError("store.damaged", message) from None
     return line
 
 

@@ -97,11 +97,14 @@ class _Turn(Struct):
 class _Call(Struct):
     args: object
     outcome: str
+    seconds: float | None = None
+    """How long a tool from outside the run took."""
 
     def detail(self) -> Detail:
         args = self.args if isinstance(self.args, dict) else {"arguments": self.args}
         sent = [Passage(name, as_text(value)) for name, value in args.items()]
-        return Detail([], sent, [Passage("result", self.outcome)])
+        took = [] if self.seconds is None else [Passage("took", f"{self.seconds:.2f} s")]
+        return Detail([], sent, [Passage("result", self.outcome), *took])
 
 
 class Timeline:
@@ -114,6 +117,7 @@ class Timeline:
         self._left_out: dict[str, list[facts.ComponentUse]] = {}
         self._latest_step = ""
         self._asked: dict[str, tuple[int, _Turn]] = {}
+        self._calls_began: dict[str, float] = {}
 
     @property
     def seq(self) -> int:
@@ -171,12 +175,16 @@ class Timeline:
         is_first_taken = type(fact) is facts.RunResumed and not self._started
         said = None if fact.level == "debug" or is_first_taken else saying(fact)
         if isinstance(fact, facts.ToolCallCompleted | facts.ToolCallFailed):
-            said = self._called(event.seq, fact, said)
+            said = self._called(event, fact, said)
         fold(self._state, event)
         row = self._report.add(event)
         match fact:
             case facts.PlanNodeStarted():
                 self._started[key] = self._state.active[key].node
+            case facts.ToolCallStarted():
+                self._calls_began[key] = event.time
+            case facts.RunResumed() | facts.RunForked():
+                self._calls_began.clear()
             case facts.ContextAssembled():
                 self._components[key] = [*fact.components, *self._left_out.pop(key, [])]
             case facts.ContextComponentSkipped():
@@ -207,16 +215,21 @@ class Timeline:
             )
 
     def _called(
-        self, seq: int, fact: facts.ToolCallCompleted | facts.ToolCallFailed, failure: Saying | None
+        self,
+        event: Event,
+        fact: facts.ToolCallCompleted | facts.ToolCallFailed,
+        failure: Saying | None,
     ) -> Saying:
         """Before the fold, which drops the call. Its arguments are whole only there."""
         calls = self._state.active[fact.node_id].calls
         args = calls[0].args if calls else {}
+        began = self._calls_began.pop(fact.node_id, None)
+        seconds = None if began is None else max(event.time - began, 0.0)
         if isinstance(fact, facts.ToolCallCompleted):
-            self._details[seq] = _Call(args, fact.text)
+            self._details[event.seq] = _Call(args, fact.text, seconds)
             return Saying("tool", deed(fact.tool, args))
         assert failure
-        self._details[seq] = _Call(args, failure.text)
+        self._details[event.seq] = _Call(args, failure.text, seconds)
         return failure
 
     def _answered(self, fact: facts.ModelCompleted | facts.ModelFailed, cost: float | None) -> None:
