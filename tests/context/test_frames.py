@@ -111,3 +111,11 @@ async def test_a_file_in_the_prompt_counts_as_read(stage):
 async def test_an_oversized_message_is_named_as_the_cause(stage):
     run = await stage.play("default-writer", message="word " * 20_000)
     assert run.code == "context.overflow" and "Shorten that message" in run.error.message
+
+
+async def test_a_component_past_its_own_budget_is_dropped_or_fails_the_run(stage, model):
+    component = "[{type: WorkspaceFile, path: plan/big.md, budget: 20, overflow: %s}]"
+    run = await stage.play(framed(component % "fail"))
+    assert (run.code, model.requests) == ("context.overflow", [])
+    run = await stage.play(framed(component % "drop"), "Ok")
+    assert "context_component_skipped" in run.types and "yyy" not in text_of(model.requests[0])

@@ -145,3 +145,29 @@ async def test_reported_usage_corrects_later_estimates(stage, model):
     await stage.play(spec, Answer("A", usage=(2600, 1)), "B", messages=messages)
     assert len(numbers_in(model.requests[0])) == 32
     assert len(numbers_in(model.requests[1])) <= 18
+
+
+async def test_a_run_reads_only_the_end_of_a_long_chat(stage, model):
+    class Chats:
+        given = 0
+
+        async def open(self, name):
+            return callsheet.ChatInfo(name, "0", 100_000, 50_000)
+
+        async def read(self, stable_id, start, stop):
+            self.given += stop - start
+            return [callsheet.ChatMessage(str(n), "user", said(n)) for n in range(start, stop)]
+
+    spec, chats = f"commit: false\nnodes: [{answering()}]", Chats()
+    run = await stage.play(spec, "Ok.", chat="c", config={"chats": chats})
+    assert numbers_in(model.requests[0])[-1] == 99_999
+    assert chats.given < 2000 and run.files == {"output/main.md": "Ok."}
+
+
+async def test_a_profile_chooses_who_summarises(stage, model):
+    scribe = "{summary: {profileId: {instructions: {agentSystemPrompt: Shorten.}}}}"
+    messages = [{"role": "user", "content": said(n)} for n in range(65)]
+    spec = f"profileId: {scribe}\nnodes: [{answering('overflow: summarize')}]"
+    await stage.play(spec, "Short.", "Ok.", messages=messages)
+    summary, _ = model.requests
+    assert is_summary(summary) and text_of(summary).startswith("Shorten.")

@@ -129,3 +129,17 @@ async def test_a_profile_rewords_its_tools(stage, model):
     described = {n: t["parameters"]["properties"].get("path") for n, t in tools.items()}
     assert described["workspace_write_file"]["description"] == "Where."
     assert described["workspace_read_file"]["description"] != "Where."
+
+
+async def test_a_profiles_own_instructions_replace_the_standard_ones_whole(stage, model):
+    await stage.play("default-writer")
+    await stage.play(profile("instructions: {agentSystemPrompt: Mine.}"))
+    standard, own = (request["messages"][0]["content"] for request in model.requests)
+    assert "workspace_commit" in standard and own == "Mine."
+
+
+async def test_a_profile_sees_and_writes_only_its_own_roots(stage):
+    spec = profile("workspace: {visibleRoots: [output, plan], writableRoots: [output]}")
+    beyond = write(path="plan/a.md") + call("workspace.read_file", path="persist/a.md")
+    run = await stage.play(spec, beyond, write() + COMMIT + FINISH)
+    assert run.tool_errors == ["workspace.path_not_writable", "workspace.path_not_visible"]

@@ -149,3 +149,20 @@ async def test_a_broken_reply_fails_the_run_and_keeps_the_workspace(stage, finis
 async def test_a_node_with_no_tools_has_only_its_retries_however_it_errs(stage):
     run = await stage.play(f"nodes: [{SAY}]", *(call(f"invented_{n}") for n in range(5)))
     assert (run.status, run.usage.model_calls) == ("failed", 3)
+
+
+async def test_a_file_that_is_to_be_read_must_exist(stage, model):
+    spec = "nodes: [{id: say, prompt: Go., reads: [persist/notes.md], writeTo: output/main.md}]"
+    run = await stage.play(spec)
+    assert (run.status, model.requests) == ("failed", [])
+    assert "persist/notes.md" in run.error.message
+
+
+async def test_a_node_does_not_run_the_plan_of_its_profile(stage, model):
+    own = "{plan: {nodes: [{id: other, prompt: Other., writeTo: output/main.md}]}}"
+    spec = f"nodes: [{{id: say, profileId: {own}, prompt: Mine., writeTo: output/main.md}}]"
+    run = await stage.play(spec, "Done.")
+    assert (run.status, [last_of(request) for request in model.requests]) == (
+        "completed",
+        ["Mine."],
+    )

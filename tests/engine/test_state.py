@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.host.plans import card_file
 from tests.support.model import Status
 
 SAY = "{id: say, prompt: Say it., writeTo: output/main.md}"
@@ -103,3 +104,15 @@ async def test_a_cached_group_replays_its_writes_and_state(turn, model):
     assert [await turn(spec), await turn(spec)] == [["Thought.", 7]] * 2
     assert (turn.run.files["plan/a.md"], turn.run.files["persist/n"]) == ("Thought.", "xx")
     assert len(model.requests) == 4
+
+
+async def test_another_card_does_not_reuse_a_cached_result(turn, stage):
+    first = await turn(DICE % "20d20", card=card_file(stage))
+    assert await turn(DICE % "20d20", swipe=True, card=card_file(stage)) == first
+    assert await turn(DICE % "20d20", swipe=True, card=card_file(stage, scenario="Rain.")) != first
+
+
+async def test_expressions_know_the_chat_and_the_kind_of_generation(turn):
+    spec = f"nodes: [{SAY}]\noutputs: {{it: '[chat.turn, chat.lastMessage, run.generationType]'}}"
+    assert await turn(spec) == [1, "Hi.", "normal"]
+    assert await turn(spec, swipe=True) == [1, "Hi.", "swipe"]

@@ -189,3 +189,26 @@ async def test_two_stretches_cannot_plan_the_same_id(stage):
     edit = update({"id": "extra", "prompt": "Go."}) + FINISH
     run = await stage.play(spec, edit, FINISH, "Text.", edit)
     assert (run.status, run.tool_errors) == ("completed", ["plan.invalid_edit"])
+
+
+async def test_switches_run_out(stage):
+    spec = """
+    kind: Profile
+    id: lead
+    extends: default-writer
+    switch: {allow: [{extends: default-writer, switch: {allow: [lead]}}], maxSwitches: 1}
+    """
+    (other,) = stage.compile(spec).profile.switch.allow
+    there, back = (call("profile.switch", profileId=name) for name in (other, "lead"))
+    run = await stage.play(spec, there, back, write() + COMMIT + FINISH)
+    assert (run.status, run.tool_errors) == ("completed", ["profile.switch_denied"])
+    assert [switch["profileId"] for switch in run.payloads("profile_switched")] == [other]
+
+
+async def test_a_model_is_told_who_can_help_and_which_tasks_it_has(stage, model, team):
+    listing = call("agent.list")
+    lead = [AWAIT + DELEGATE + AWAIT + listing, write() + COMMIT + FINISH]
+    by_profile(model, lead, [call("task.return", result="Done.")])
+    run = await stage.play(team(subagents="helper"))
+    assert run.tool_errors == ["agent.unknown_task"]
+    assert last_of(model.requests[-1]) == "For agent_delegate: helper. Helps.\ntask_1: ended"

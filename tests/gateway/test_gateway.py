@@ -106,3 +106,18 @@ def test_a_wrong_shorthand_says_what_to_write(text, hint):
 def test_importing_the_gateway_leaves_httpx_unloaded():
     probe = "import sys, callsheet.gateway; print('httpx' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "variable"),
+    [
+        ("openai", "openai-responses", "OPENAI_API_KEY"),
+        ("anthropic", "claude", "ANTHROPIC_API_KEY"),
+        ("gemini", "gemini", "GEMINI_API_KEY"),
+        ("deepseek", "openai-chat", "DEEPSEEK_API_KEY"),
+        ("ollama", "openai-chat", None),
+    ],
+)
+def test_a_shorthand_has_its_providers_format_and_usual_key(name, format, variable):
+    _, connection, _ = shorthand(f"{name}/NAME")
+    assert (connection.format, connection.api_key_env) == (format, variable)

@@ -7,7 +7,8 @@ import pytest
 
 import callsheet
 from callsheet.gateway import shorthands
-from tests.support.model import COMMIT, FINISH, Held, last_of, write
+from tests.host.plans import REPLY, card_file
+from tests.support.model import COMMIT, FINISH, Held, last_of, text_of, write
 
 GATED = """
 budget: {maxSeconds: 60}
@@ -140,3 +141,15 @@ async def test_a_run_that_waits_after_its_commit_holds_the_chat_until_cancelled(
         assert (await host.cancel("last")).status == "cancelled"
         assert await host.approvals("last") == []
     assert (await stage.play(plan, "Next.", chat="c", message="Two.")).reply == "Next."
+
+
+async def test_a_waiting_run_keeps_the_plan_the_card_and_the_model_that_it_began_with(stage, model):
+    plan = stage.file(REPLY.replace("id: say,", "id: say, approvalRequired: true,"))
+    await stage.play(plan, "Ok.", card=card_file(stage, description="Old."), message="Hi.")
+    plan.write_text(plan.read_text().replace("Reply.", "Edited."))
+    card_file(stage, description="New.")
+    async with stage.host(modelId="newer") as host:
+        await host.approve("last")
+    (request,) = model.requests
+    assert (request["model"], last_of(request)) == ("scripted", "Reply.")
+    assert "Old." in text_of(request)

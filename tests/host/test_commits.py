@@ -140,3 +140,15 @@ async def test_a_reply_to_a_chat_that_has_moved_on_is_not_saved(stage, model):
     assert (run.status, run.code) == ("failed", "chat.cursor_conflict")
     assert run.files["output/main.md"] == "Late."
     assert await said(stage) == ["Hi.", "Prompt."]
+
+
+async def test_every_generation_is_a_new_run_and_a_renamed_chat_keeps_its_workspace(stage):
+    first = await stage.play(REPLY, "One.", chat="c", message="Hi.")
+    async with stage.host() as host:
+        await host.rename_chat("c", "renamed")
+        for generation in ("swipe", "regenerate", "continue"):
+            await stage.play(REPLY, "Again.", chat="renamed", generation=generation)
+        runs = await host.runs()
+        assert await host.events(first.run_id) == first.events
+    assert len({run.run_id for run in runs}) == 4
+    assert len({run.workspace_id for run in runs}) == 1

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from platformdirs import user_data_path
 
 import callsheet
 from tests.host.plans import REPLY, refusal
@@ -95,3 +96,9 @@ async def test_a_key_never_reaches_the_store_even_if_the_server_repeats_it(
     stored = b"".join(path.read_bytes() for path in stage.home.rglob("*") if path.is_file())
     assert b"has expired" in stored and KEY.encode() not in stored
     assert KEY not in str(result)
+
+
+def test_the_home_is_the_one_given_else_the_variables_else_the_platforms(stage, monkeypatch):
+    assert (callsheet.Host(stage.folder).home, callsheet.Host().home) == (stage.folder, stage.home)
+    monkeypatch.delenv("CALLSHEET_HOME")
+    assert callsheet.Host().home == user_data_path("callsheet", appauthor=False)

@@ -173,3 +173,14 @@ async def test_a_preview_starts_no_server(stage, library):
     assert "[placeholder: nodes.look" in prompt.messages[-1].text
     assert "[mcp/lib/resources/style.md]" in prompt.messages[-1].text
     assert library.seen == []
+
+
+async def test_a_call_that_the_host_has_not_approved_waits_for_a_person(stage, library):
+    async with stage.host(**library.config(approved=["search"])) as host:
+        run = await host.start(stage.compile(LOOK % ("mcp.lib.burn", "{title: maps}")))
+        waiting = await stage.watch(host, run)
+        assert (waiting.status, "tool_call_started" in waiting.types) == ("waiting", False)
+        done = await stage.watch(host, await host.approve(run.id))
+    assert done.outputs == {"found": "burnt maps"}
+    steps = [kind.removeprefix("tool_call_") for kind in done.types if "tool_call" in kind]
+    assert steps == ["requested", "awaiting_approval", "approved", "started", "completed"]
