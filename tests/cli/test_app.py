@@ -24,7 +24,7 @@ def commands(group=app, above=()):
 @pytest.mark.parametrize("name", list(commands()))
 def test_every_command_has_an_example_and_is_in_the_manual(shell, name):
     assert f"Example:\n    callsheet {name}" in shell(*name.split(), "--help").out
-    assert f"| `{name}" in MANUAL
+    assert re.search(rf"^\| (`[^|]*`, )?`{name}", MANUAL, re.MULTILINE)
 
 
 def test_the_manuals_session_runs(shell, model):

@@ -72,7 +72,9 @@ def test_expansion(text, expected):
 
 
 def test_the_manual_is_right():
-    manual = (Path(__file__).parents[2] / "docs/macros.md").read_text("utf-8")
+    manual = (
+        (Path(__file__).parents[2] / "docs/cards.md").read_text("utf-8").split("\n## Macros")[1]
+    )
     examples = re.findall(r"^\| `(.+)` \| `(.+)` \|$", manual, re.MULTILINE)
     assert len(examples) > 5
     assert [(text, expand(text)) for text, _ in examples] == examples

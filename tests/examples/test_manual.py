@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import callsheet
+
 ROOT = Path(__file__).parents[2]
 # A fenced block, and the paragraph before it, which names the file that the block is saved as.
 BLOCK = re.compile(r"((?:^.+\n)+)\n```(\w+)\n((?s:.*?))^```", re.MULTILINE)
@@ -61,3 +63,37 @@ def test_the_tutorial_builds_a_working_pack(tmp_path, shell, model):
 def test_the_readme_shows_the_plan_that_the_demo_runs():
     shown = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
     assert shown in (ROOT / "specs/tavern/plan.yaml").read_text("utf-8")
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`.*?`", "", prose(page)))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in links(page):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), name
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) <= {ROOT / name for name, _ in links(PAGES[0])}
+
+
+def test_the_strict_configuration_is_accepted(tmp_path):
+    (text,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/safety.md").read_text("utf-8"), re.S)
+    (tmp_path / "config.yaml").write_text(text)
+    assert callsheet.Host(tmp_path).config.policy.budget.max_model_calls == 20

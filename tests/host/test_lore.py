@@ -10,8 +10,8 @@ import callsheet
 from tests.support.model import Status, call
 
 SAY = "{id: say, prompt: Say it., writeTo: output/main.md}"
-MANUAL = (Path(__file__).parents[2] / "docs/lorebooks.md").read_text("utf-8")
-BOOK, LISTING = re.findall(r"```\w+\n(.*?)\n```", MANUAL, re.DOTALL)
+MANUAL = (Path(__file__).parents[2] / "docs/cards.md").read_text("utf-8")
+BOOK, LISTING = re.findall(r"```\w+\n(.*?)\n```", MANUAL, re.DOTALL)[1:]
 
 
 @pytest.fixture

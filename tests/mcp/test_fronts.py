@@ -56,7 +56,7 @@ def test_over_http_only_approved_and_undenied_tools_run(stage, notes_url):
 
 async def test_the_examples_of_the_manual(stage, notes_url):
     page = (Path(__file__).parents[2] / "docs/mcp.md").read_text(encoding="utf-8")
-    first, program, second, plan = re.findall(r"```(?:yaml|python)\n(.*?)```", page, re.S)
+    first, _, _, program, second, plan = re.findall(r"```(?:yaml|python)\n(.*?)```", page, re.S)
     stage.home.mkdir()
     for text, names in ((first, ("notes", "wiki")), (second, ("files", "everything"))):
         (stage.home / "config.yaml").write_text(text)

@@ -9,7 +9,7 @@ from callsheet.host.testing.runner import run_tests
 from callsheet.tools import BUILTIN_TOOLS
 from tests.support.model import text_of
 
-PAGE = Path(__file__).parents[3] / "docs" / "mcp-plans.md"
+PAGE = Path(__file__).parents[3] / "docs" / "mcp.md"
 TELL = """
 commit: false
 nodes:
@@ -88,5 +88,5 @@ async def test_a_denied_server_gives_no_resource(stage, library):
 
 async def test_the_manuals_example_passes_its_test_with_no_server(stage):
     blocks = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    (verdict,) = (await run_tests([stage.file("---\n".join(blocks))], (), BUILTIN_TOOLS)).tests
+    (verdict,) = (await run_tests([stage.file("---\n".join(blocks[1:3]))], (), BUILTIN_TOOLS)).tests
     assert (verdict.failures, verdict.placeholders) == ([], [])
