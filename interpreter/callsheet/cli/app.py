@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from callsheet.cli import chatting, editing, keeping, looking, running, skills, steering, writing
+from callsheet.cli import chats, chatting, editing, looking, running, skills, steering, writing
 from callsheet.cli.commands import EXIT_STATUS, place_options, report_error
 from callsheet.cli.doctor import doctor
 from callsheet.cli.mcp import mcp
@@ -22,7 +22,7 @@ _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Run": [*running.COMMANDS, *chatting.COMMANDS, serve, worker],
     "Look": [*looking.COMMANDS, checkpoints, diff],
     "Steer": [*steering.COMMANDS, rollback],
-    "Keep": [*keeping.COMMANDS, skills.skills, mcp, prune, backup, store, doctor],
+    "Keep": [*chats.COMMANDS, skills.skills, mcp, prune, backup, store, doctor],
 }
 
 

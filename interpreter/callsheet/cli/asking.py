@@ -38,7 +38,7 @@ def confirmed(question: str) -> bool:
         return click.confirm(question, err=True)
 
 
-def explain(run_id: str, pending: Sequence[Approval], say: Callable[[str], None]) -> None:
+def tell_pending(run_id: str, pending: Sequence[Approval], say: Callable[[str], None]) -> None:
     """What is asked, and the commands that answer it."""
     for asked in pending:
         say("\n".join(["", *(line for line, _ in _lines(asked))]))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from callsheet.cli.asking import ask, can_ask, commands_for, explain
+from callsheet.cli.asking import ask, can_ask, commands_for, tell_pending
 from callsheet.cli.commands import EXIT_STATUS
 from callsheet.cli.output import note, write_json, write_prose
 from callsheet.core.errors import CallsheetError, Failure
@@ -47,7 +47,7 @@ async def follow(host: Host, run: Run, as_json: bool, past: Sequence[Event] = ()
         note(error_line(result.error))
     if pending and is_asking:
         note(commands_for(run.id, pending.pop(0)))
-    explain(run.id, pending, note)
+    tell_pending(run.id, pending, note)
     note(summary_line(result))
     return EXIT_STATUS.get(result.status, EXIT_STATUS["failed"])
 

@@ -58,7 +58,7 @@ async def show(run: str, as_json: bool) -> None:
 
     RUN is a run's id, the start of one, or `last`.
     """
-    from callsheet.cli.asking import explain
+    from callsheet.cli.asking import tell_pending
     from callsheet.cli.tables import node_table, write_table
     from callsheet.host.runs import ForkUsage
     from callsheet.host.views.wording import bill, error_line
@@ -92,7 +92,7 @@ async def show(run: str, as_json: bool) -> None:
     write_table(node_table(report.total))
     for ending in filter(None, (result.error and error_line(result.error), result.reply)):
         write_prose(f"\n{ending}")
-    explain(info.run_id, pending, write_line)
+    tell_pending(info.run_id, pending, write_line)
 
 
 @command("events last", "events last --json")

@@ -10,7 +10,7 @@ from callsheet.cli.commands import EXIT_STATUS, command, compile_plan, given_too
 from callsheet.cli.explaining import explain
 from callsheet.cli.importing import import_
 from callsheet.cli.output import note, write
-from callsheet.cli.starting import init
+from callsheet.cli.scaffolding import init
 from callsheet.cli.testing import test
 from callsheet.core.errors import UsageError, unwritable
 from callsheet.core.spelling import counted

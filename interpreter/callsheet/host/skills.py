@@ -132,6 +132,7 @@ def _read_pack_skills(files: tuple[tuple[str, bytes], ...]) -> list[SkillBundle]
 
 def _bundles_at(path: Path) -> list[SkillBundle]:
     from callsheet.tavern import skills
+    from callsheet.tavern.presets import is_preset
 
     if (folder := path.parent if path.name == MAIN_FILE and path.exists() else path).is_dir():
         try:
@@ -146,7 +147,7 @@ def _bundles_at(path: Path) -> list[SkillBundle]:
     root = None
     with suppress(ValueError, RecursionError):
         root = json.loads(data)
-    if isinstance(root, dict) and root.keys() & {"prompts", "prompt_order", "temperature"}:
+    if isinstance(root, dict) and is_preset(root):
         source, extensions = _PRESET + path.stem, root.get("extensions")
     else:
         file = read_card_file(data, str(path))

@@ -9,7 +9,7 @@ from callsheet.core import facts
 from callsheet.core.errors import CallsheetError, Failure
 from callsheet.core.events import Event
 from callsheet.core.records import JsonObject
-from callsheet.host.runs import Run, RunResult
+from callsheet.host.runs import LiveRun, Run, RunResult
 from callsheet.host.views.reports import Report
 from callsheet.server.progress import merged_prompt_warning, progress_of
 from callsheet.server.site import Site
@@ -88,15 +88,16 @@ class Answer:
         self._is_settled = True
 
     async def _events(self) -> AsyncIterator[Event]:
-        host, seen = self._site.host, 0
-        async for event in self._run.events():
-            seen = event.seq
-            yield event
-        # If the store failed, the journal has no ending, and the client would wait for ever.
-        result = await self._run.result()
-        if result.error and (await host.find(self._run.id)).status == "interrupted":
-            raise NoReplyError(result)
-        async for event in host.follow(self._run.id, seen):
+        host, run, seen = self._site.host, self._run, 0
+        if isinstance(run, LiveRun):
+            async for event in run.events():
+                seen = event.seq
+                yield event
+            # If the store failed, the journal has no ending, and the client would wait for ever.
+            result = await run.result()
+            if result.error and (await host.find(run.id)).status == "interrupted":
+                raise NoReplyError(result)
+        async for event in host.follow(run.id, seen):
             yield event
 
     async def _reply(self) -> str:

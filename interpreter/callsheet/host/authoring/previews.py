@@ -85,7 +85,7 @@ async def preview(
         # Placeholders may take a turn that leaves the node without something that it reads.
         for takes_every_turn in (False, True):
             state = RunState(run_id, _leading_to(linked.plan, name, takes_every_turn), created, 0.0)
-            if prompt := await _Rehearsal(state, name, services.ports_for(None)).play():
+            if prompt := await _DryRun(state, name, services.ports_for(None)).play():
                 return prompt
     reason = state.error.message if state.error else "The run ends before it."
     raise UsageError("explain.no_prompt", f"The prompt of `{name}` cannot be built. {reason}")
@@ -131,7 +131,7 @@ def _leading_to(graph: CompiledPlan, name: str, takes_every_turn: bool) -> Compi
     )
 
 
-class _Rehearsal:
+class _DryRun:
     def __init__(self, state: RunState, goal: str, ports: Ports) -> None:
         self._state, self._goal = state, goal
         self._effects = Effects(state, ports, lambda _: None)
