@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prompt_cache import CachingServer, prose
-
 import callsheet
+from prompt_cache import CachingServer, prose
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.support.model import COMMIT, FINISH, Answer, ScriptedModel, write

@@ -31,7 +31,7 @@ _OPTIONAL_KEYS = {
     "response_format": r"(?i)response.format|schema|structured|grammar",
 }
 # A word, or two characters of a script without spaces: tokenizers spend a token or more on each.
-_TOKEN_AT_LEAST = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")
+_TOKEN_AT_LEAST = r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
 
 
 class OpenAIChat(WireFormat):
@@ -94,4 +94,4 @@ class OpenAIChat(WireFormat):
 
 def _least_tokens(message: Message) -> int:
     texts = (part.text for part in message.parts if isinstance(part, Text | ToolResult))
-    return sum(len(_TOKEN_AT_LEAST.findall(text)) for text in texts)
+    return sum(len(re.findall(_TOKEN_AT_LEAST, text)) for text in texts)

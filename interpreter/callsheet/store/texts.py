@@ -51,13 +51,12 @@ def pack(transaction: Transaction, workspace_id: str, value: bytes) -> bytes:
         ]
         return b'"%b"' % b"".join(parts)
 
-    def shorten(string: re.Match[bytes]) -> bytes:
-        if len(string[0]) < _LONG_STRING_BYTES:
-            return string[0]
-        is_arguments = value.endswith(b'"arguments":', 0, string.start())
-        return refer(refer_within(string[0]) if is_arguments else string[0])
-
-    packed = _STRING.sub(shorten, value)
+    parts = _STRING.split(value)
+    for at in range(1, len(parts), 2):
+        if len(string := parts[at]) >= _LONG_STRING_BYTES:
+            is_arguments = parts[at - 2 : at] == [b'"arguments"', b":"]
+            parts[at] = refer(refer_within(string) if is_arguments else string)
+    packed = b"".join(parts)
     first, *stretches = _stretches(packed)
     if stretches:
         # The two ends differ from run to run, so sharing them would save nothing.

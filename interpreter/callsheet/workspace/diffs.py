@@ -16,7 +16,7 @@ _SHORTEST_UP_TO = 2 * 10**8
 _MATCHED_UP_TO = 10**10
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[^\W\u3040-\u9fff]+|.", re.DOTALL)
+_WORD = r"(?s)[^\W\u3040-\u9fff]+|."
 
 
 def diff_of(before: Mapping[str, str | None], after: Workspace) -> str:
@@ -47,7 +47,7 @@ def exact_diff(path: str, before: str | None, after: str | None) -> str:
 
 def word_changes(before: str, after: str) -> Iterator[tuple[str, str]]:
     """Stretches of text, each with its sign in a diff: a space, a minus or a plus."""
-    old, new = _WORD.findall(before), _WORD.findall(after)
+    old, new = re.findall(_WORD, before), re.findall(_WORD, after)
     for tag, old_start, old_stop, new_start, new_stop in _Matched(old, new).get_opcodes():
         yield " " if tag == "equal" else "-", "".join(old[old_start:old_stop])
         if tag != "equal":

@@ -4,7 +4,7 @@ What the call gives wins, then what the chat was given before, then the pack's c
 of a pack that the chat met earlier. A chat keeps what was read, so the files may move or change.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -89,8 +89,9 @@ class Cast:
     def _character(self) -> Character | None:
         return self._choices.character or self._choices.pack_character
 
-    @property
+    @cached_property
     def _ignored(self) -> tuple[tuple[str, str], ...]:
+        """Not to be read before `recall`, which may add a card and books."""
         books, found = self.books, []
         if character := self._character:
             is_at_hand = any(book.name == character.linked_book for book in books)
