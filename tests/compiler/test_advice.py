@@ -162,3 +162,36 @@ def test_a_misspelt_keyword_is_found_in_any_part_of_a_schema(codes, schema):
 def test_a_backreference_that_quotes_have_eaten_is_refused(codes):
     assert codes(ask(when=r'matches(char, "(\w+) \1")')) == ["invalid-pattern"]
     assert codes(ask(when=r'matches(char, "(\w+) \\1")')) == []
+
+
+def test_a_comparison_with_the_largest_numbers_is_left_alone(codes):
+    assert codes(ask(when="inputs.n > 1e308"), inputs={"n": "integer"}) == []
+
+
+def call(tool, **args):
+    return {"id": "call", "tool": tool, "args": args}
+
+
+@pytest.mark.parametrize(
+    ("node", "code"),
+    [
+        (ask(writeTo="plan/{{ char }}.md"), "invalid-path"),
+        (ask(reads=["plan/{{ char }}.md"]), "invalid-path"),
+        (ask(when='exists("plan/{{ char }}.md")'), "invalid-path"),
+        (call("workspace.write_file", path="persits/{{ char }}.md", content=""), "invalid-path"),
+        (call("workspace.write_file", path="pack/{{ char }}.md", content=""), "unwritable-file"),
+        (call("workspace.write_file", path="persist/{{ char }}.md", content=""), None),
+        (call("workspace.write_file", path="{{ char }}/a.md", content=""), None),
+        (call("workspace.read_file", path="pack/{{ char }}.md"), None),
+        (call("workspace.read_file", path="pack/rules.md"), "missing-file"),
+        (call("workspace.list_files", path="pack/rules"), None),
+        (ask(prompt='{{ text("pack/rules.md") }}'), "missing-file"),
+        (ask(prompt='{{ json("pack/rules.json").dice | default(2) }}'), None),
+        (ask(prompt='{{ text("pack/rules.md") }}', when='exists("pack/rules.md")'), None),
+        (call("dice.roll", formula="2x6"), "invalid-argument"),
+        (call("dice.roll", formula="2d6 + 1"), None),
+        (call("dice.roll", formula="{{ state.n }}d6"), None),
+    ],
+)
+def test_what_cannot_work_in_a_run_is_found_before_it(codes, node, code):
+    assert codes(node) == ([code] if code else [])

@@ -19,7 +19,7 @@ from callsheet.core.facts import Status
 from callsheet.core.paths import ALL_ROOTS, MCP_ROOT, PERSIST_ROOT, ROOTS, clean_path, root_of
 from callsheet.core.records import JsonObject
 from callsheet.core.spelling import choices_help
-from callsheet.core.tools import DELEGATE, UPDATE_PLAN, Catalogue, is_mcp
+from callsheet.core.tools import DELEGATE, DICE, UPDATE_PLAN, Catalogue, is_mcp
 from callsheet.expressions import (
     STRING,
     ObjectType,
@@ -36,7 +36,6 @@ from callsheet.spec.packs import Pack
 from callsheet.spec.test_documents import Scripted, TestDocument, Turn
 from callsheet.spec.validation import conform
 
-DICE = "dice.roll"
 _RUN = ObjectType(
     {
         "generationType": StringType(get_args(GenerationType)),

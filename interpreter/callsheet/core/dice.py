@@ -4,6 +4,7 @@ import re
 from random import Random
 
 MOST_DICE = 1000
+FORMULA_HELP = f"Write it like 1d20 or 2d6+3, with at most {MOST_DICE} dice."
 _TERM = r"(?a)([+-])(?:(\d{0,3})d(\d{1,6})|(\d{1,9}))"
 
 

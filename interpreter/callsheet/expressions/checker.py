@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from callsheet.core.patterns import pattern_problem
 from callsheet.core.spelling import choices_help, suggest
 from callsheet.expressions import tree
@@ -316,7 +318,10 @@ class _Checker:
         for argument in node.arguments:
             is_guarded = builtin.receives == "undefined" and not given
             find = self._infer if is_guarded else self.type_of
+            first = len(self._files)
             given.append(None if argument is None else when_defined(find(argument, place)))
+            if is_guarded:
+                self._files[first:] = (replace(use, is_guarded=True) for use in self._files[first:])
         if (result := builtin.result(given)) is None:
             position, complaint = builtin.complaint(given)
             is_joining = builtin.name == "+" and any(isinstance(t, StringType) for t in given)

@@ -23,6 +23,8 @@ class FileUse(Record, frozen=True):
     function: str
     start: int
     end: int
+    is_guarded: bool = False
+    """By `default` or `is defined`."""
 
 
 class Checked(Record, frozen=True):

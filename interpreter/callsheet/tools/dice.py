@@ -3,7 +3,7 @@
 import json
 from random import Random, SystemRandom
 
-from callsheet.core.dice import MOST_DICE, throw
+from callsheet.core.dice import FORMULA_HELP, throw
 from callsheet.core.errors import ToolError
 from callsheet.core.records import JsonObject
 from callsheet.tools.outcome import Outcome, Surroundings
@@ -15,8 +15,7 @@ async def roll_dice(_: Surroundings, args: JsonObject) -> Outcome:
 
 def rolled(formula: str, chance: Random) -> Outcome:
     if not (thrown := throw(formula, chance)):
-        hint = f"Write it like 1d20 or 2d6+3, with at most {MOST_DICE} dice."
-        raise ToolError("dice.invalid_formula", f"{formula!r} is not a dice formula.", hint)
+        raise ToolError("dice.invalid_formula", f"{formula!r} is not a dice formula.", FORMULA_HELP)
     rolls, total = thrown
     value = {"formula": formula, "rolls": rolls, "total": total}
     return Outcome(f"{formula}: rolled {rolls}, total {total}.", value)

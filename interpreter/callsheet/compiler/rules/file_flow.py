@@ -10,6 +10,8 @@ from callsheet.compiler.rules.subject import Finding, Placed, Step, Subject
 from callsheet.core.paths import MCP_ROOT, PACK_ROOT, PERSIST_ROOT, clean_path, is_glob, root_of
 from callsheet.core.spelling import suggest
 from callsheet.core.tools import COMMIT, Catalogue
+from callsheet.expressions import FileUse
+from callsheet.spec.located import Span, Where
 
 _MOST_COMPARED = 100
 
@@ -102,15 +104,38 @@ def _reads(subject: Subject, node: Placed[ModelNode], written: _Written) -> Iter
         if not is_valid(path, clean_path) or root_of(path) in (PERSIST_ROOT, MCP_ROOT):
             continue
         if root_of(path) == PACK_ROOT:
-            if path not in subject.graph.files and not subject.is_doubtful(("files",)):
-                help = _nearest(path, iter(subject.graph.files))
-                yield Finding(where, "missing-file", f"The pack has no text file `{path}`.", help)
+            yield from _absent(subject, where, path)
         elif not written.may_hold(path) and node.it.grant.visible.covers(path):
             message = f"No node before `{node.it.id}` writes `{path}`."
             help = _nearest(path, reversed(written.paths))
             yield Finding(where, "never-written", message, help)
             # If the writer has the misspelling, its other readers would all be blamed too.
             written.paths[path] = None
+
+
+def absent_pack_files(subject: Subject, uses: list[tuple[Where, FileUse]]) -> Iterator[Finding]:
+    """Of those that expressions and tool nodes read. `templates` runs this, with the uses.
+
+    A file that the plan asks about anywhere is taken to be optional.
+    """
+    optional = {use.path for _, use in uses if use.function == "exists"}
+    for where, use in uses:
+        if use.path not in optional and not use.is_guarded:
+            yield from _absent(subject, where, use.path, (use.start, use.end))
+    for node in subject.tool_nodes:
+        named = path_argument(node.it, subject.tools)
+        if named and not named.writes and named.pattern not in optional:
+            yield from _absent(subject, node.at("args", "path"), named.pattern)
+
+
+def _absent(
+    subject: Subject, where: Where, path: str, within: Span | None = None
+) -> Iterator[Finding]:
+    is_of_pack = root_of(path) == PACK_ROOT and is_valid(path, clean_path)
+    if is_of_pack and path not in subject.graph.files and not subject.is_doubtful(("files",)):
+        message = f"The pack has no text file `{path}`."
+        help = _nearest(path, iter(subject.graph.files))
+        yield Finding(where, "missing-file", message, help, within=within)
 
 
 def _promises(node: Placed[ModelNode], written: _Written) -> Iterator[Finding]:

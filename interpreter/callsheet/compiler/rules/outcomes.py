@@ -45,13 +45,13 @@ def outcomes(
     """Of all the conditions holding together."""
     unknowns = _Unknowns(schema_of)
     tests = [unknowns.test(parse_expression(each.source), each) for each in conditions]
-    values = unknowns.values()
-    if not 0 < math.prod(map(len, values.values())) <= _MOST_CASES:
-        return {True, False}
-    cases = (dict(zip(values, chosen, strict=True)) for chosen in product(*values.values()))
     try:
+        values = unknowns.values()
+        if not 0 < math.prod(map(len, values.values())) <= _MOST_CASES:
+            return {True, False}
+        cases = (dict(zip(values, chosen, strict=True)) for chosen in product(*values.values()))
         return {all(test(case) for test in tests) for case in cases}
-    except TypeError:
+    except (TypeError, OverflowError):  # Values of no one kind, or no number lies beyond a mark.
         return {True, False}
 
 

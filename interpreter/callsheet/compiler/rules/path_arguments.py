@@ -32,14 +32,14 @@ def path_argument(node: ToolNode, tools: Catalogue) -> PathArgument | None:
     if (spec := tools.get(node.tool)) is None or not takes_path(spec):
         return None
     path = node.args.get("path", None if takes_one_file(spec) else EVERYTHING)
-    if not isinstance(path, str) or (pattern := _guess(path)) is None:
+    if not isinstance(path, str) or (pattern := guessed_pattern(path)) is None:
         return None
     if not takes_one_file(spec) and not is_glob(path):
         pattern = f"{pattern.rstrip('/')}/{EVERYTHING}"
     return PathArgument(pattern, spec.writes_files, not is_plain(path))
 
 
-def _guess(path: str) -> str | None:
+def guessed_pattern(path: str) -> str | None:
     if is_plain(path):
         return path
     parts = parse_template(path)

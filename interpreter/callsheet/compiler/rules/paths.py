@@ -22,6 +22,11 @@ def is_valid(path: str, clean: Callable[[str], str] = clean_glob) -> bool:
 def path_faults(
     where: Where, path: str, clean: Callable[[str], str], within: Span | None = None
 ) -> Iterator[Finding]:
+    if "{{" in path and clean is not _pack_path:
+        message = "This path is not a template, so `{{` would be part of a file's name."
+        help = "A tool node's `path` is a template. In an expression, join text with `~`."
+        yield Finding(where, "invalid-path", message, help, within=within)
+        return
     try:
         if (tidy := clean(path)) != path:
             yield Finding(where, "invalid-path", f"Write this path as `{tidy}`.", within=within)

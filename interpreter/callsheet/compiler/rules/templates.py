@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from callsheet.compiler.graph import GroupNode, ModelNode, Node, Plan, Profile, SetNode, ToolNode
 from callsheet.compiler.rules.assignments import check_assignments
 from callsheet.compiler.rules.file_access import PlanReader, Reader, hidden
+from callsheet.compiler.rules.file_flow import absent_pack_files
 from callsheet.compiler.rules.habits import PLACEHOLDER, check_expression, check_template
 from callsheet.compiler.rules.names import IN_ANY_PLAN, Names
 from callsheet.compiler.rules.parallel import races
@@ -15,7 +16,7 @@ from callsheet.compiler.rules.subject import Cause, Finding, Placed, Subject
 from callsheet.compiler.rules.tool_arguments import argument_faults, input_faults
 from callsheet.core.paths import clean_path
 from callsheet.core.records import Json
-from callsheet.expressions import ANY, Checked, ObjectType, Type
+from callsheet.expressions import ANY, Checked, FileUse, ObjectType, Type
 from callsheet.expressions.types import LIST, item_type
 from callsheet.spec.located import Where
 from callsheet.spec.settings import Frame
@@ -26,6 +27,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     survey.outputs_of(subject.graph.main)
     yield from survey.findings
     yield from races(subject, survey.uses)
+    yield from absent_pack_files(subject, survey.files)
     in_use = {node.it.profile_id for node in subject.model_nodes if node.it.frame is None}
     for profile in subject.profiles:
         if profile.it.id not in in_use:
@@ -41,6 +43,7 @@ class Survey:
         self.findings: list[Finding] = []
         self.uses: dict[Where, list[Checked]] = defaultdict(list)
         """By the place of each node or plan: all that it evaluates."""
+        self.files: list[tuple[Where, FileUse]] = []
         self._checked: dict[str, _PlanCheck] = {}
 
     def outputs_of(self, id: str) -> Type:
@@ -182,6 +185,7 @@ class _PlanCheck:
         self, owner: Placed[Plan | Node], where: Where, found: Checked, *, at_key: bool = False
     ) -> Checked:
         self._survey.uses[owner.where].append(found)
+        self._survey.files += ((where, use) for use in found.files)
         for fault in _faults(where, found, self._reader(owner) if found.files else None):
             if self.names.is_whole or fault.code != "unknown-name":
                 self._survey.findings.append(fault._replace(at_key=at_key))

@@ -1,20 +1,23 @@
 """Arguments fit the tool, or the sub-plan, that gets them. `templates` runs this, with types."""
 
 from collections.abc import Iterator, Mapping
+from random import Random
 
 from callsheet.compiler.graph import Plan, SubPlanNode, ToolNode
 from callsheet.compiler.rules.file_access import hidden, unwritable
-from callsheet.compiler.rules.path_arguments import takes_one_file, takes_path
+from callsheet.compiler.rules.path_arguments import guessed_pattern, takes_one_file, takes_path
 from callsheet.compiler.rules.paths import path_faults
 from callsheet.compiler.rules.schemas import is_usable
 from callsheet.compiler.rules.subject import Finding
 from callsheet.compiler.rules.tool_policies import unknown_argument
-from callsheet.core.paths import clean_glob, clean_path
+from callsheet.core.dice import FORMULA_HELP, throw
+from callsheet.core.paths import clean_glob, clean_path, is_glob, root_of
 from callsheet.core.records import Json, JsonObject
 from callsheet.core.spelling import choices_help
-from callsheet.core.tools import Catalogue, ToolSpec
+from callsheet.core.tools import DICE, Catalogue, ToolSpec
 from callsheet.expressions import Checked, accepts, type_of_schema, validator_for
 from callsheet.expressions.templates import is_plain
+from callsheet.expressions.values import shorten
 from callsheet.spec.located import Where
 
 
@@ -39,8 +42,10 @@ def argument_faults(
         value, at = node.args[name], (*where, name)
         if fault := _misfit(at, value, own, templates):
             yield fault
-        elif name == "path" and takes_path(spec) and _is_literal(value):
+        elif name == "path" and takes_path(spec) and isinstance(value, str):
             yield from _path(at, value, node, spec)
+        elif node.tool == DICE and _is_literal(value) and name == "formula":
+            yield from _formula(at, value)
 
 
 def input_faults(
@@ -83,10 +88,19 @@ def _is_literal(value: Json) -> bool:
     return not isinstance(value, str) or is_plain(value)
 
 
-def _path(where: Where, path: str, node: ToolNode, spec: ToolSpec) -> Iterator[Finding]:
-    names_one_file = takes_one_file(spec)
-    faults = path_faults(where, path.rstrip("/"), clean_path if names_one_file else clean_glob)
-    if fault := next(faults, None):
+def _path(where: Where, written: str, node: ToolNode, spec: ToolSpec) -> Iterator[Finding]:
+    """Of a template, only the fixed text is judged."""
+    path = guessed_pattern(written)
+    if path is None or (is_glob(root_of(path)) and not is_plain(written)):
+        return
+    clean = clean_path if takes_one_file(spec) and is_plain(written) else clean_glob
+    if fault := next(path_faults(where, path.rstrip("/"), clean), None):
         yield fault
-    elif names_one_file:
+    elif takes_one_file(spec):
         yield from (unwritable if spec.writes_files else hidden)(where, path, node)
+
+
+def _formula(where: Where, formula: str) -> Iterator[Finding]:
+    if throw(formula, Random(0)) is None:
+        message = f"`{shorten(formula)}` is not a dice formula."
+        yield Finding(where, "invalid-argument", message, FORMULA_HELP)
