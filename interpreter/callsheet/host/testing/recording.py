@@ -10,14 +10,14 @@ import msgspec
 
 from callsheet.compiler.graph import ModelNode
 from callsheet.compiler.script_names import name_of
-from callsheet.compiler.test_checks import DICE, Case
+from callsheet.compiler.test_checks import Case
 from callsheet.core import facts, limits
 from callsheet.core.chat import REWRITING
 from callsheet.core.errors import UsageError
 from callsheet.core.events import Event, Fact
 from callsheet.core.model import Message, ToolCall
 from callsheet.core.records import Json, JsonObject
-from callsheet.core.tools import HOST
+from callsheet.core.tools import DICE, HOST
 from callsheet.engine.commits import reply_of
 from callsheet.engine.fold import fold, replay
 from callsheet.engine.state import Execution, RunState

@@ -7,12 +7,11 @@ from random import Random
 import msgspec
 
 from callsheet.compiler.script_names import name_of
-from callsheet.compiler.test_checks import DICE
 from callsheet.core.errors import CallsheetError, ModelError, ToolError
 from callsheet.core.model import Message, Part, Text, ToolCall, Usage
 from callsheet.core.ports import Command
 from callsheet.core.records import Json
-from callsheet.core.tools import is_mcp
+from callsheet.core.tools import DICE, is_mcp
 from callsheet.engine.approvals import Question, checked_edits
 from callsheet.engine.state import Execution, RunState
 from callsheet.host.testing.placeholders import placeholder_reply, placeholder_value
