@@ -79,3 +79,10 @@ def test_the_commands_of_the_manual_work(shell, stage, model, monkeypatch):
     model.says(*["Words."] * 9)
     commands = re.findall(r"^callsheet (.*)", manual, re.MULTILINE)
     assert [shell(*shlex.split(command)).status for command in commands] == [0] * 10
+
+
+def test_a_chat_is_exported_to_a_new_file(shell, stage, model):
+    model.says("你好。")
+    shell("run", stage.file(ONE_NODE), "--chat", "c", "-m", "Hi.")
+    assert [shell("chats", "export", "c", "-o", "c.jsonl").status for _ in range(2)] == [0, 2]
+    assert Path("c.jsonl").read_bytes() == shell("chats", "export", "c").out.encode()

@@ -1,15 +1,17 @@
 """Commands for the chats that the home folder keeps."""
 
+from pathlib import Path
+
 import click
 
 from callsheet.cli.commands import command, examples_text, json_option, open_host, place_options
 from callsheet.cli.completion import CHAT
-from callsheet.cli.output import note, write_json, write_line
+from callsheet.cli.output import create_file, note, write_json, write_line
 from callsheet.core.errors import UsageError
 from callsheet.core.spelling import counted
 
 _IMPORT_EXAMPLE = "chats import Seraphina.jsonl --as evening"
-_EXPORT_EXAMPLE = "chats export evening > evening.jsonl"
+_EXPORT_EXAMPLE = "chats export evening -o evening.jsonl"
 
 
 @command("chats list --json", name="list")
@@ -43,11 +45,16 @@ async def import_chat(file: str, name: str) -> None:
 
 @command(_EXPORT_EXAMPLE, name="export")
 @click.argument("name", type=CHAT)
-async def export_chat(name: str) -> None:
+@click.option("-o", "--output", metavar="FILE", help="A new file, in place of stdout.")
+async def export_chat(name: str, output: str | None) -> None:
     """Print a chat as SillyTavern's JSONL."""
     async with open_host() as host:
-        async for line in host.export_chat(name):
-            write_line(line)
+        lines = host.export_chat(name)
+        if output is None or output == "-":
+            async for line in lines:
+                write_line(line)
+        else:
+            create_file(Path(output), "".join([line.rstrip("\n") + "\n" async for line in lines]))
 
 
 @command("chats rename evening first-night", name="rename")
