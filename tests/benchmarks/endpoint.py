@@ -23,7 +23,6 @@ import callsheet
 
 ADDED_MS = 15
 TURNS = (0, 20, 200)
-USUAL_TURNS = 20
 CALLSHEET = Path(sys.executable).with_name("callsheet")
 TOKEN = "the-token-of-this-benchmark"
 PLAN = """
@@ -140,7 +139,7 @@ async def measure(folder, port, repeats, streams):
             edges += [(first.time, 1), (last.time, -1)]
     at_once = max(accumulate(step for _, step in sorted(edges)))
     print(f"\n{streams} streams, {at_once} of them under way at once, took {seconds:.1f} s.")
-    return at_once == streams and all(added[n] < ADDED_MS for n in TURNS if n <= USUAL_TURNS)
+    return at_once == streams and max(added.values()) < ADDED_MS
 
 
 def main():

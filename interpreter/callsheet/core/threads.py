@@ -38,5 +38,10 @@ class Thread(Record, frozen=True):
 
 
 def mark_prefix(reply: str) -> str:
+    return f"mark:{blake2b(unspaced(reply), digest_size=16).hexdigest()}:"
+
+
+def unspaced(text: str) -> bytes:
     """Clients trim and rewrap what they are given, so white space does not count."""
-    return f"mark:{blake2b(''.join(reply.split()).encode(), digest_size=16).hexdigest()}:"
+    # With the spaces gone first, `split` need not make a string of every word.
+    return "".join(text.replace(" ", "").split()).encode()

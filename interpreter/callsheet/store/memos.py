@@ -1,6 +1,7 @@
 """Values that outlive their run, kept by key in a chat's workspace."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import msgspec
@@ -11,6 +12,8 @@ from callsheet.store.texts import pack, unpack
 
 T = TypeVar("T")
 _PAST_ANY_KEY = "\U0010ffff"
+_UNDER = "FROM memos WHERE workspace_id = ? AND key > ? AND key < ?"
+_PREFIXES_AT_ONCE = 50
 
 
 class Memos:
@@ -39,18 +42,29 @@ class Memos:
 
     async def any_after(self, workspace_id: str, prefix: str) -> bool:
         """Whether some key begins with the prefix and goes on."""
-        sql = "SELECT 1 FROM memos WHERE workspace_id = ? AND key > ? AND key < ? LIMIT 1"
+        sql = f"SELECT 1 {_UNDER} LIMIT 1"
         return bool(await self._database.read(sql, [workspace_id, prefix, prefix + _PAST_ANY_KEY]))
 
-    async def under(self, workspace_id: str, prefix: str, kind: type[T]) -> list[T]:
-        """The values of those keys."""
+    async def under(
+        self, workspace_id: str, prefixes: Sequence[str], kind: type[T]
+    ) -> list[list[T]]:
+        """For each prefix, the values of those keys, in the order of the keys."""
 
-        def find(query: Query) -> list[bytes]:
-            sql = "SELECT value FROM memos WHERE workspace_id = ? AND key > ? AND key < ?"
-            rows = query(f"{sql} ORDER BY key", [workspace_id, prefix, prefix + _PAST_ANY_KEY])
-            return unpack(query, workspace_id, [packed for (packed,) in rows])
+        def find(query: Query) -> list[list[T]]:
+            rows = []
+            for start in range(0, len(prefixes), _PREFIXES_AT_ONCE):
+                some = list(enumerate(prefixes[start : start + _PREFIXES_AT_ONCE], start))
+                # Joined by OR, the ranges might be planned as a scan of the whole workspace.
+                sql = " UNION ALL ".join([f"SELECT 0 + ?, key, value {_UNDER}"] * len(some))
+                ranges = ((at, workspace_id, low, low + _PAST_ANY_KEY) for at, low in some)
+                rows += sorted(query(sql, [*chain.from_iterable(ranges)]))
+            found: list[list[T]] = [[] for _ in prefixes]
+            values = unpack(query, workspace_id, [packed for *_, packed in rows])
+            for (at, *_), whole in zip(rows, values, strict=True):
+                found[at].append(msgspec.json.decode(whole, type=kind))
+            return found
 
-        return [msgspec.json.decode(each, type=kind) for each in await self._database.look(find)]
+        return await self._database.look(find)
 
 
 def memo_names(workspace_id: str, keys: Iterable[str]) -> list[str]:

@@ -63,7 +63,9 @@ async def test_any_text_is_kept_and_ordered_by_code_point(url, stage):
             await store.memos.put("w", [Memo(f"k:{name}", name), Memo(f"K:{name}", "")])
         summaries = await store.shelf.summaries()
         assert [chat.name for chat in summaries] == sorted(NAMES)
-        assert await store.memos.under("w", "k:", str) == sorted(NAMES)
+        assert await store.memos.under("w", ["j:"] * 60 + ["k:"], str) == [[]] * 60 + [
+            sorted(NAMES)
+        ]
         for chat in summaries:
             assert (await store.chats.read(chat.stable_id, 0, 1))[0].text == chat.name
 

@@ -20,7 +20,7 @@ from callsheet.core.chat import ChatMessage
 from callsheet.core.errors import UsageError
 from callsheet.core.facts import ReplyPassedOver
 from callsheet.core.inputs import Memory, Scene, memory_key
-from callsheet.core.threads import Mark, Thread, mark_prefix
+from callsheet.core.threads import Mark, Thread, mark_prefix, unspaced
 from callsheet.store import Store
 
 _HEARD_MESSAGES = 12
@@ -40,11 +40,15 @@ class _Said(Struct):
     _lines: frozenset[int] | None = None
 
     @property
+    def is_reply(self) -> bool:
+        return self.message.role == "assistant"
+
+    @property
     def lines(self) -> frozenset[int]:
         """Presets wrap and merge messages, which leaves their lines as they were."""
         if self._lines is None:
-            lines = ("".join(line.split()) for line in self.message.text.splitlines())
-            self._lines = frozenset(crc32(line.encode()) for line in lines if line)
+            lines = filter(None, map(unspaced, self.message.text.splitlines()))
+            self._lines = frozenset(map(crc32, lines))
         return self._lines
 
     @property
@@ -67,12 +71,11 @@ class Recogniser:
         self._store = store
         self._workspace_id = workspace_id
         self._is_one_chat = is_one_chat
-        self._marks: dict[str, dict[str, list[Mark]]] = {}
 
     async def recognise(self, scene: Scene, run_id: str) -> Recognised:
         said = [_Said(m) for m in scene.history if m.role != "system" and m.text.strip()]
         await self._identify(said)
-        last = said[-1] if said and said[-1].message.role == "assistant" else None
+        last = said[-1] if said and said[-1].is_reply else None
         # As in a stored chat, a continuation takes the place of its reply's turn.
         earlier = said[:-1] if last and scene.generation_type == "continue" else said
         found, parent, key, memory, warnings = -1, None, "", Memory(), []
@@ -101,15 +104,19 @@ class Recogniser:
 
     async def _identify(self, said: Sequence[_Said]) -> None:
         """Oldest first, since a reply's parent tells it from others with the same words."""
+        marks_of = await self._marks_of({each.message.text for each in said if each.is_reply})
+        unknown = (text.partition(": ") for text, marks in marks_of.items() if not marks)
+        unnamed = {text for name, colon, text in unknown if colon and len(name) <= _NAME_CHARS}
+        marks_of |= await self._marks_of(unnamed - marks_of.keys())
         previous: list[Mark] = []
         for index, each in enumerate(said):
-            if each.message.role != "assistant":
+            if not each.is_reply:
                 continue
-            if not (by_parent := await self._marks_of(each.message.text)):
+            if not (by_parent := marks_of[each.message.text]):
                 name, colon, text = each.message.text.partition(": ")
                 if not colon or len(name) > _NAME_CHARS:
                     continue
-                by_parent, each.name = await self._marks_of(text), name + colon
+                by_parent, each.name = marks_of[text], name + colon
             each.is_known = bool(by_parent)
             before = said[max(index - _HEARD_MESSAGES, 0) : index]
             children = (mark for p in previous for mark in by_parent.get(p.reply_id, ()))
@@ -125,20 +132,25 @@ class Recogniser:
             previous = each.marks or previous
 
     def _likeliest(self, marks: Iterable[Mark], before: Sequence[_Said]) -> list[Mark]:
-        ranked: dict[tuple[int, bool], list[Mark]] = defaultdict(list)
-        for mark in marks:
-            heard, lines = frozenset(mark.heard), _lines(before)
-            if self._is_one_chat or _follows(heard, before):
-                ranked[len(lines - heard), lines != heard].append(mark)
-        return ranked[min(ranked)] if ranked else []
+        fitting = [m for m in marks if self._is_one_chat or _follows(frozenset(m.heard), before)]
+        if len(fitting) <= 1:
+            return fitting
+        lines, ranked = _lines(before), defaultdict[tuple[int, bool], list[Mark]](list)
+        for mark in fitting:
+            heard = frozenset(mark.heard)
+            ranked[len(lines - heard), lines != heard].append(mark)
+        return ranked[min(ranked)]
 
-    async def _marks_of(self, text: str) -> dict[str, list[Mark]]:
-        """By parent."""
-        if (prefix := mark_prefix(text)) not in self._marks:
-            by_parent = self._marks[prefix] = {}
-            for mark in await self._store.memos.under(self._workspace_id, prefix, Mark):
-                by_parent.setdefault(mark.parent, []).append(mark)
-        return self._marks[prefix]
+    async def _marks_of(self, texts: set[str]) -> dict[str, dict[str, list[Mark]]]:
+        """By text, then by parent."""
+        if not texts:
+            return {}
+        found = await self._store.memos.under(self._workspace_id, [*map(mark_prefix, texts)], Mark)
+        by_text: dict[str, dict[str, list[Mark]]] = {text: {} for text in texts}
+        for text, marks in zip(texts, found, strict=True):
+            for mark in marks:
+                by_text[text].setdefault(mark.parent, []).append(mark)
+        return by_text
 
     async def _settle(self, marks: Sequence[Mark]) -> tuple[Mark, str, Memory] | None:
         """The reply that is meant, with its memory and that memory's key."""
@@ -188,7 +200,7 @@ def _passed_over(said: Sequence[_Said], found: int, parent: Mark | None) -> list
         if each.marks:
             return [ReplyPassedOver("ambiguous", has_state=bool(parent))]
         is_between = 0 < index < len(said) - 1 and not each.lines <= standing
-        if each.message.role == "assistant" and (each.is_known or is_between):
+        if each.is_reply and (each.is_known or is_between):
             return [ReplyPassedOver("unrecognised", has_state=bool(parent))]
     return []
 
