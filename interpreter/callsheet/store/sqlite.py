@@ -10,7 +10,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,10 @@ from callsheet.core.words import Phrase
 from callsheet.store.database import Changed, Database, Job, Query, T, Transaction, failure
 from callsheet.store.lock_files import LockFiles
 from callsheet.store.schema import FORMAT_VERSION, TABLES, refuse_newer
+from callsheet.store.watchers import Watchers
 
 _POLL_SECONDS = 0.1
+"""Only looking shows what another process has done."""
 _SEARCH = """
 CREATE VIRTUAL TABLE search USING fts5 (
     terms, content = '', tokenize = ascii, prefix = 3, columnsize = 0
@@ -36,6 +38,7 @@ class Sqlite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
         self._path = path
+        self._watchers = Watchers(_POLL_SECONDS)
         self.presence = LockFiles(path.with_name("owners"))
         with self._errors("open"):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,6 +59,8 @@ class Sqlite(Database):
                 self._reader.close()
                 raise
             self._writer.execute("PRAGMA synchronous = FULL")
+            # A log that is written over syncs faster than one that grows, so it is kept short.
+            self._writer.execute("PRAGMA wal_autocheckpoint = 250")
             # Waiting for another process must not block the event loop: `_begin` polls instead.
             self._writer.execute("PRAGMA busy_timeout = 0")
         self._syncer = ThreadPoolExecutor(1, "callsheet-store")
@@ -65,7 +70,7 @@ class Sqlite(Database):
             return work(lambda sql, values: self._reader.execute(sql, values).fetchall())
 
     def watch(self, topic: str) -> AbstractContextManager[Changed]:
-        return nullcontext(lambda: asyncio.sleep(_POLL_SECONDS))
+        return self._watchers.watch(topic)
 
     def matching(self, phrases: Sequence[Phrase]) -> tuple[str, list[str]]:
         # A term holds no quote, so nothing in the query can be read as an operator.
@@ -117,6 +122,8 @@ class Sqlite(Database):
             if not jobs:
                 jobs, self._queue = self._queue, []
             outcomes = [error] * len(jobs)
+        for topic in (topic for job in jobs for topic in job.tells):
+            self._watchers.wake(topic)
         return zip(jobs, outcomes, strict=True)
 
     async def _begin(self) -> None:

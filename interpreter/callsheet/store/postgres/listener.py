@@ -3,11 +3,12 @@
 import asyncio
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from callsheet.core.errors import StoreError
 from callsheet.store.database import Changed
 from callsheet.store.postgres.server import Connection, Server
+from callsheet.store.watchers import Watchers
 
 # Nobody announces that a lease has run out, or that a notice was lost.
 _POLL_SECONDS = 2
@@ -17,27 +18,18 @@ _STOP_SECONDS = 0.05
 class Listener:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._watchers = Watchers(min(_POLL_SECONDS, server.lease_seconds / 4))
         self._thread: threading.Thread | None = None
 
     @contextmanager
     def watch(self, topic: str) -> Iterator[Changed]:
-        woken = asyncio.Event()
+        with self._watchers.watch(topic) as woken:
 
-        async def changed() -> None:
-            self._start()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(_POLL_SECONDS, self._server.lease_seconds / 4)):
-                    await woken.wait()
-            woken.clear()
+            async def changed() -> None:
+                self._start()
+                await woken()
 
-        self._watchers.setdefault(topic, set()).add(woken)
-        try:
             yield changed
-        finally:
-            self._watchers[topic].remove(woken)
-            if not self._watchers[topic]:
-                del self._watchers[topic]
 
     def join(self) -> None:
         if self._thread:
@@ -57,19 +49,14 @@ class Listener:
         def listen(connection: Connection) -> None:
             connection.execute(f"LISTEN {self._server.channel}")
             # Anything may have happened while nobody was listening.
-            loop.call_soon_threadsafe(self._wake, None)
+            loop.call_soon_threadsafe(self._watchers.wake, None)
             while not closing.is_set():
                 for notice in connection.notifies(timeout=_STOP_SECONDS):
                     if notice.payload in self._watchers:
-                        loop.call_soon_threadsafe(self._wake, notice.payload)
+                        loop.call_soon_threadsafe(self._watchers.wake, notice.payload)
 
         while not (closing.is_set() or loop.is_closed()):
             try:
                 self._server.patiently("read", listen)
             except (StoreError, RuntimeError):
                 closing.wait(_POLL_SECONDS)
-
-    def _wake(self, topic: str | None) -> None:
-        for each in self._watchers if topic is None else [topic]:
-            for woken in self._watchers.get(each, ()):
-                woken.set()
