@@ -16,9 +16,9 @@ def open_entries(graph: CompiledPlan) -> Iterator[tuple[str, ToolRules]]:
     grants = [(node.grant, node.profile_id) for node in graph.acting_nodes]
     free = (plan for plan in graph.plans.values() if plan.mode == "free")
     grants += ((each.grant, each.profiles[0]) for plan in free for each in plan.ceilings.values())
-    for grant, profile_id in grants:
-        policy = graph.profiles[profile_id].tools
-        yield from ((entry, policy) for entry in grant.tools if is_mcp(entry))
+    for entry, id in dict.fromkeys((entry, id) for grant, id in grants for entry in grant.tools):
+        if is_mcp(entry):
+            yield entry, graph.profiles[id].tools
 
 
 def servers_for(

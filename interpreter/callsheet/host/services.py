@@ -16,6 +16,7 @@ from callsheet.engine.journal import Journal
 from callsheet.gateway import Gateway
 from callsheet.host.config import ConfigSource, HostConfig, load_config, misspelling
 from callsheet.host.standings import Standings
+from callsheet.host.starting.settled import SettledPlans
 from callsheet.host.store_settings import StoreSettings
 from callsheet.host.toolbox import Toolbox, Tools, require_tools
 from callsheet.mcp import McpServers
@@ -50,6 +51,7 @@ class Services:
         self._stand_in: StandIn | None = None
         self.tracer_provider: TracerProvider | None = None
         self.before_driving: Callable[[str], None] = lambda run_id: None
+        self.settled = SettledPlans()
         self.toolbox = Toolbox(tools)
         self.catalogue: Catalogue = self.toolbox.catalogue
 

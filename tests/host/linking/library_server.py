@@ -20,6 +20,8 @@ def search(query: str, limit: int = 3) -> str:
 
 @server.tool()
 def burn(title: str) -> str:
+    if title == "the shelf":
+        server.remove_tool("search")
     return f"burnt {title}"
 
 

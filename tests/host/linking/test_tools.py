@@ -184,3 +184,12 @@ async def test_a_call_that_the_host_has_not_approved_waits_for_a_person(stage, l
     assert done.outputs == {"found": "burnt maps"}
     steps = [kind.removeprefix("tool_call_") for kind in done.types if "tool_call" in kind]
     assert steps == ["requested", "awaiting_approval", "approved", "started", "completed"]
+
+
+async def test_a_plan_is_linked_again_when_its_servers_tools_change(stage, library):
+    owls = stage.compile(OWLS)
+    async with stage.host(**library.config()) as host:
+        for plan in (owls, owls, stage.compile(LOOK % ("mcp.lib.burn", "{title: the shelf}"))):
+            played = await stage.watch(host, await host.start(plan))
+            assert (played.status, len(played.payloads("mcp_left_out"))) == ("completed", 1)
+        assert (await refusal(host, owls)).code == "mcp.plan_mismatch"

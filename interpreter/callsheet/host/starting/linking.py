@@ -12,6 +12,7 @@ from callsheet.core.spelling import suggest
 from callsheet.core.tools import Catalogue, ToolSpec, is_mcp, is_wildcard
 from callsheet.engine.state import RunState
 from callsheet.host.services import Services
+from callsheet.host.starting.settled import Settled
 
 
 class Linked(Struct, frozen=True):
@@ -43,10 +44,10 @@ async def link(
     if rehearsal:
         found = _with_tools(services, plan, {}, rehearsal.tools)
         return Linked(placeholders(found.plan, found.tools, rehearsal.files), found.tools)
-    found = await _with_listed_tools(services, plan, parent)
+    settled, left_out = await _with_listed_tools(services, plan, parent)
     earlier = parent.plan if parent else None
-    plan, warnings = await fetched(services, found.plan, found.tools, earlier)
-    return Linked(plan, found.tools, [*found.warnings, *warnings])
+    plan, warnings = await fetched(services, settled.plan, settled.wanted_files, earlier)
+    return Linked(plan, settled.tools, [*left_out, *warnings])
 
 
 def require_configured(services: Services, server: str) -> None:
@@ -77,8 +78,9 @@ async def require_servers(services: Services, state: RunState) -> None:
 
 async def _with_listed_tools(
     services: Services, plan: CompiledPlan, parent: RunState | None
-) -> Linked:
+) -> tuple[Settled, list[McpLeftOut]]:
     from callsheet.compiler.linking import link_faults, servers_for
+    from callsheet.compiler.wanted_texts import wanted_files
 
     servers = sorted(servers_for(plan, services.mcp.names, services.config.policy.deny_tools))
     for server in servers:
@@ -91,11 +93,15 @@ async def _with_listed_tools(
             raise listing
         specs[server] = {spec.name: frozen.get(spec.name, spec) for spec in listing.specs}
         warnings += (McpLeftOut(server, *each) for each in listing.left_out.items())
+    if settled := services.settled.find(plan, specs):
+        return settled, warnings
     found = _with_tools(services, plan, specs, ())
     if servers and (faults := link_faults(found.plan, found.tools, servers, services.mcp.names)):
         lines = ["The plan does not fit its MCP servers.", *faults, *(w.line for w in warnings)]
         raise UsageError("mcp.plan_mismatch", "\n".join(lines), fixer="author")
-    return Linked(found.plan, found.tools, warnings)
+    settled = Settled(plan, specs, found.plan, found.tools, wanted_files(found.plan, found.tools))
+    services.settled.add(settled)
+    return settled, warnings
 
 
 def _with_tools(

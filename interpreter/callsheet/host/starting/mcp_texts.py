@@ -25,10 +25,10 @@ _DENIED = "The host's policy denies the server."
 
 
 async def fetched(
-    services: Services, plan: CompiledPlan, tools: Catalogue, parent: CompiledPlan | None
+    services: Services, plan: CompiledPlan, wanted: Mapping[str, bool], parent: CompiledPlan | None
 ) -> tuple[CompiledPlan, list[McpLeftOut]]:
     fetcher = _Fetcher(services, parent)
-    for glob, is_needed in wanted_files(plan, tools).items():
+    for glob, is_needed in wanted.items():
         await fetcher.add_files(glob, is_needed)
     for part in wanted_components(plan):
         await fetcher.add_component(part)
@@ -47,6 +47,8 @@ def placeholders(plan: CompiledPlan, tools: Catalogue, given: Mapping[str, str])
 
 def _holding(plan: CompiledPlan, files: dict[str, str], texts: dict[str, Fetched]) -> CompiledPlan:
     own = {path: text for path, text in plan.files.items() if root_of(path) != MCP_ROOT}
+    if (own | files, texts) == (plan.files, plan.fetched):
+        return plan
     return plan.with_parts(files=own | files, fetched=texts)
 
 
