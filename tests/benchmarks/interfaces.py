@@ -76,6 +76,7 @@ COMMANDS = [
     "export {run} {new}",
     "fork {run} --from close --no-save",
     "resume {waiting}",
+    "cancel {waiting}",
     "rollback {run}",
     "prune --dry-run --older-than 0",
     "backup {new}",
@@ -83,6 +84,7 @@ COMMANDS = [
     "chats import chat.jsonl --as {new}",
     "chats export long",
     "skills list",
+    "skills import own",
 ]
 ROUTES = [
     "/readyz",
@@ -97,7 +99,10 @@ ROUTES = [
     "/api/runs",
     *(f"/api/runs/{{run}}{rest}" for rest in ("", "/state", "/files", "/files/output/main.md")),
     *(f"/api/runs/{{run}}/{rest}" for rest in ("checkpoints", "diff", "turns", "events", "stream")),
-    *(f"/api/runs/{{run}}/timeline{rest}" for rest in ("", "/entries/{turn}", "/changes", "/approvals")),
+    *(
+        f"/api/runs/{{run}}/timeline{rest}"
+        for rest in ("", "/entries/{turn}", "/changes", "/approvals")
+    ),
     "/api/runs/{waiting}/timeline/approvals",
 ]
 POSTS = {
@@ -195,6 +200,11 @@ async def import_and_delete(place):
     await place.host.delete_chat("passing")
 
 
+async def first_look(place):
+    async with callsheet.Host(place.folder) as host:
+        await host.result(place.run)
+
+
 async def wait_and_approve(place):
     await ended(place.host.approve(await place.asking()))
 
@@ -205,6 +215,7 @@ CALLS = {
     "start, one node in a chat": lambda p: ended(p.host.start(p.brief, chat="long", message="Hi")),
     "fork": lambda p: ended(p.host.fork(p.run, "close", save=False)),
     "preview": lambda p: p.host.preview(p.plan, "draft0", chat="long", message="Hello"),
+    "result, in a new host": first_look,
     "runs": lambda p: p.host.runs(50),
     **{
         name: lambda p, name=name: getattr(p.host, name)(p.run)
@@ -241,7 +252,7 @@ def command(line):
             stderr=subprocess.PIPE,
         )
         _, errors = await process.communicate()
-        if process.returncode != (3 if place.waiting in words else 0):
+        if process.returncode != (3 if words[0] == "resume" else 0):
             raise SystemExit(f"`{line}` exited with {process.returncode}: {errors.decode()}")
 
     return call
@@ -267,16 +278,16 @@ async def timed(call):
     return 1000 * (last - began), 1000 * held
 
 
-async def table(title, calls, places, options, shows_held=False):
+async def table(title, calls, places, only, repeats, shows_held=False):
     """The names of those that grew too fast. Each figure is the best of the repeats."""
     more = ["Loop held, ms"] * shows_held
     print(f"| {title} | Usual, ms | Ten times, ms | Ratio |", *(f"{each} |" for each in more))
     print("| --- |" + " ---: |" * (3 + shows_held))
     missed = []
     for name, call in calls.items():
-        if not re.search(options.only, label := re.sub(r"{(\w+)}", lambda m: m[1].upper(), name)):
+        if not re.search(only, label := re.sub(r"{(\w+)}", lambda m: m[1].upper(), name)):
             continue
-        samples = [[await timed(call(p)) for p in places] for _ in range(options.repeats)]
+        samples = [[await timed(call(p)) for p in places] for _ in range(repeats)]
         (small, _), (large, held) = (min(each) for each in zip(*samples, strict=True))
         figures = [f"{ms:.{int(ms < 10)}f}" for ms in (small, large, large / small, held)]
         print(f"| `{label}` |", *(f"{each} |" for each in figures[: 3 + shows_held]), flush=True)
@@ -285,7 +296,7 @@ async def table(title, calls, places, options, shows_held=False):
     return missed
 
 
-async def measure(folder, options):
+async def measure(folder, only):
     model, numbers = ScriptedModel(), count()
     model.otherwise = lambda _: prose(next(numbers))
     places = usual, large = Place(folder / "usual", 1), Place(folder / "large", 10)
@@ -298,21 +309,20 @@ async def measure(folder, options):
             f"The usual size is a pack of {4 * PARTS + 2} nodes and {PARTS} profiles, a run of "
             f"{events} events, a chat of {MESSAGES} messages, and a store of {RUNS} runs.\n"
         )
-        missed = await table("Host", CALLS, places, options, shows_held=True)
+        missed = await table("Host", CALLS, places, only, 3, shows_held=True)
         async with usual.serving(), large.serving():
             routes = {path: route(path) for path in (*ROUTES, *POSTS)}
-            missed += await table("Route", routes, places, options)
-        missed += await table("Command", {c: command(c) for c in COMMANDS}, places, options)
+            missed += await table("Route", routes, places, only, 3)
+        missed += await table("Command", {c: command(c) for c in COMMANDS}, places, only, 1)
     model.close()
     return missed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2, help="samples for each figure")
     parser.add_argument("--only", default="", help="a pattern for the rows to time")
     with TemporaryDirectory() as scratch:
-        missed = asyncio.run(measure(Path(scratch), parser.parse_args()))
+        missed = asyncio.run(measure(Path(scratch), parser.parse_args().only))
     return f"Over {GROWTH} times as slow: {', '.join(missed)}." if missed else 0
 
 

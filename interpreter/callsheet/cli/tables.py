@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
-from rich.console import Console, RenderableType
+from rich.cells import cell_len
+from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -21,7 +22,6 @@ _LOOKS = {
     "skipped": ("-", "dim"),
 }
 _OTHER_LOOK = ("!", "yellow")
-_PIPE_WIDTH = 10_000
 
 
 def _number(count: int) -> str:
@@ -64,7 +64,7 @@ def model_name(row: Row) -> Text:
     return cell(row.model.model_id if row.model else "", "dim")
 
 
-def table(columns: Iterable[str | Column], rows: Iterable[Sequence[RenderableType]]) -> Table:
+def table(columns: Iterable[str | Column], rows: Iterable[Sequence[Text]]) -> Table:
     headers = (Column(each, overflow="fold") if isinstance(each, str) else each for each in columns)
     made = Table(*headers, box=None, pad_edge=False, header_style="dim")
     for row in rows:
@@ -98,6 +98,14 @@ def write_table(made: Table) -> None:
     if sys.stdout.isatty():
         Console().print(made)
         return
-    console = Console(width=_PIPE_WIDTH, color_system=None, legacy_windows=False)
-    for line in console.render_lines(made, pad=False):
-        write_line("".join(segment.text for segment in line).rstrip())
+    # Nothing wraps in a pipe, and rich takes half a millisecond to lay out each row.
+    for row in zip(*map(_padded, made.columns), strict=True):
+        write_line("  ".join(row).rstrip())
+
+
+def _padded(column: Column) -> list[str]:
+    texts = [str(each) for each in (column.header, *column.cells)]
+    width = max(map(cell_len, texts))
+    gaps = (" " * (width - cell_len(text)) for text in texts)
+    is_right = column.justify == "right"
+    return [gap + text if is_right else text + gap for text, gap in zip(texts, gaps, strict=True)]

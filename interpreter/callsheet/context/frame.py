@@ -5,7 +5,6 @@ give way before required ones, lower priorities before higher, and history befor
 """
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from callsheet.context import history
 from callsheet.context.components import pieces_of
@@ -138,7 +137,8 @@ def _beginning(pieces: list[Piece], room: int) -> list[Piece]:
     for piece in pieces:
         if piece.tokens > room:
             text = cut_to_tokens(piece.text, room - MESSAGE_OVERHEAD)
-            return [*kept, replace(piece, text=text, path=None)] if text else kept
+            cut = Piece(piece.role, text, piece.depth, piece.label, index=piece.index)
+            return [*kept, cut] if text else kept
         kept.append(piece)
         room -= piece.tokens
     return kept

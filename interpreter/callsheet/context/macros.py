@@ -251,6 +251,8 @@ class Macros:
 
 def fill_names(text: str, char: str, user: str) -> str:
     """The only macros that a chat's messages have: what people and models say runs nothing."""
+    if "{{" not in text:
+        return text
     names = {"char": char, "user": user}
     return re.sub(_NAMES, lambda found: names[found[1].lower()], text)
 

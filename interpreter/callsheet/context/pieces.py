@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from callsheet.compiler.graph import Fetched, Profile
 from callsheet.context.macros import Macros
@@ -28,10 +29,11 @@ class Piece(Struct, frozen=True):
     """The file that it shows whole."""
     index: int | None = None
     """Its position in the chat, if it is a message that may be trimmed away."""
+    tokens: int = 0
+    """Counted once, as it is made: fitting a frame asks again and again."""
 
-    @property
-    def tokens(self) -> int:
-        return text_tokens(self.text) + MESSAGE_OVERHEAD
+    def __post_init__(self) -> None:
+        force_setattr(self, "tokens", text_tokens(self.text) + MESSAGE_OVERHEAD)
 
 
 class PastCall(Struct, frozen=True):
