@@ -149,3 +149,13 @@ async def test_a_cards_skills_need_confirming_and_serve_only_that_card(stage, mo
         (skill,) = await host.skills.install(card, confirm=lambda skills: True)
     assert skill.source == "card:Ines"
     assert await is_listed(card=card) and not await is_listed()
+
+
+async def test_a_retry_is_told_that_its_skill_has_been_replaced(stage, model, install):
+    await install()
+    failed = await stage.play(loop())
+    await install(body="Be long.")
+    model.says(call("skill.search", query="brief"), write(), FINISH)
+    async with stage.host() as host:
+        retry = await stage.watch(host, await host.resume(failed.run_id))
+    assert (retry.status, retry.tool_errors) == ("completed", ["skill.gone"])

@@ -175,3 +175,8 @@ def test_an_approved_run_that_waited_for_its_chat_at_a_stop_is_resumed(stage, mo
         assert refusal(approving.result()) == (503, "server.stopping")
     with Served(stage, folder) as served:
         assert ended(served.client, run)["error"]["code"] == "chat.cursor_conflict"
+
+
+def test_a_server_with_no_model_says_so_as_it_starts():
+    with serving("writer") as (process, _):
+        assert "No model is set" in process.stderr.readline()

@@ -68,6 +68,8 @@ async def serve(
                     await plans.get(name)
                 except SpecError as error:
                     note(f"{error.message}\n`{name}` will not run until this is mended.\n")
+            if not host.config.models:
+                note("No model is set, so no plan can run. Pass `--model`, or write config.yaml.\n")
             log_to_terminal()
             server = serving.Server(site, token, names, resumes=not no_resume)
             # A token that was given is known already, and a service's output is often a log.

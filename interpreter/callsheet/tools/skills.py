@@ -1,6 +1,6 @@
 """List, search and read the skills that a node may see, within its budgets."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from callsheet.core.errors import ToolError
 from callsheet.core.records import JsonObject
@@ -37,7 +37,7 @@ async def search_skills(around: Surroundings, args: JsonObject) -> Outcome:
 async def read_skill(around: Surroundings, args: JsonObject) -> Outcome:
     shelf, path = around.shelf, args.get("path", MAIN_FILE).removeprefix("./")
     skill = _named(shelf, args["name"])
-    room, paths = _room(shelf), await shelf.files.paths(skill.digest)
+    room, paths = _room(shelf), await _paths(shelf, skill)
     others = [each for each in paths if each != path]
     listed = ", ".join(others[:_NAMED_FILES]) + (", ..." if len(others) > _NAMED_FILES else "")
     if (data := await shelf.files.read(skill.digest, path)) is None:
@@ -59,12 +59,20 @@ async def read_skill(around: Surroundings, args: JsonObject) -> Outcome:
 
 async def _matches(shelf: Shelf, skills: list[Skill], query: str) -> AsyncIterator[JsonObject]:
     for skill in skills:
-        for path in await shelf.files.paths(skill.digest):
+        for path in await _paths(shelf, skill):
             text = text_in(await shelf.files.read(skill.digest, path) or b"") or ""
             for number, line in enumerate(text.split("\n"), 1):
                 if (at := line.casefold().find(query)) >= 0:
                     found = excerpt(line, at)
                     yield {"name": skill.name, "path": path, "line": number, "text": found}
+
+
+async def _paths(shelf: Shelf, skill: Skill) -> Sequence[str]:
+    """A retry or a fork can outlive the version that its parent froze."""
+    if paths := await shelf.files.paths(skill.digest):
+        return paths
+    message = f"The skill {skill.name} has been replaced or removed since this run began."
+    raise ToolError("skill.gone", message, "Go on without it.")
 
 
 def _named(shelf: Shelf, name: str) -> Skill:
