@@ -77,7 +77,7 @@ COMMANDS = [
     "fork {run} --from close --no-save",
     "resume {waiting}",
     "cancel {waiting}",
-    "rollback {run}",
+    "rollback {run} --to draft1",
     "prune --dry-run --older-than 0",
     "backup {new}",
     "chats list",

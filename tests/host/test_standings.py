@@ -37,5 +37,5 @@ async def test_any_stretch_of_a_long_journal_is_read_exactly(stage):
     assert [event.seq for event in events] == list(range(1, len(events) + 1))
     assert len(events) > 1001
     async with stage.host() as host:
-        for after, limit in [(0, 500), (1, 501), (0, 1000), (len(events) - 500, 900), (3, 0)]:
+        for after, limit in [(0, 200), (1, 201), (0, 1000), (len(events) - 400, 900), (3, 0)]:
             assert await host.events("last", after, limit) == events[after : after + limit]

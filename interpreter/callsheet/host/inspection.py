@@ -188,6 +188,8 @@ def lint_text(
 
 
 def _plain(message: Message) -> Message:
+    if Native not in map(type, message.parts):
+        return message
     return replace(message, parts=tuple(p for p in message.parts if not isinstance(p, Native)))
 
 

@@ -17,7 +17,7 @@ from callsheet.tools import BUILTIN_TOOLS
 from callsheet.tools.files import FILE_TOOLS
 
 _KEPT_TIMELINES = 8
-_EVENTS_AT_ONCE = 1000
+_EVENTS_AT_ONCE = 200
 """Between so many, the runs under way get their turn."""
 
 router = APIRouter(prefix="/api/runs/{run}/timeline")

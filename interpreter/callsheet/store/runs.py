@@ -25,7 +25,7 @@ UNDER_WAY = ("queued", "running")
 
 _INBOX = "inbox"
 _EVERYTHING = 2**62
-_PAGE_EVENTS = 500
+_PAGE_EVENTS = 200
 _RETRY = "SELECT run_id FROM runs WHERE retry_of = ?"
 
 

@@ -33,12 +33,17 @@ class File:
 class Workspace:
     def __init__(self, files: Mapping[str, str]) -> None:
         self.files: dict[str, File] = {}
-        self.version = 0
-        """Counts changes. A file's version is the count at its own last change."""
+        self.changed: list[str] = []
+        """The path of each change, in order."""
         self._chars = 0
         self._folders: dict[str, int] = {}
         for path, text in files.items():
             self._put(path, text)
+
+    @property
+    def version(self) -> int:
+        """Counts changes. A file's version is the count at its own last change."""
+        return len(self.changed)
 
     def text(self, path: str) -> str | None:
         return file.text if (file := self.files.get(path)) else None
@@ -47,7 +52,7 @@ class Workspace:
         return {p: self.files[p].text for p in sorted(self.files) if root_of(p) in roots}
 
     def apply(self, change: FileChange) -> None:
-        self.version += 1
+        self.changed.append(change.path)
         file = self.files.get(change.path)
         if isinstance(change, WorkspacePatchApplied):
             assert file
@@ -60,7 +65,7 @@ class Workspace:
 
     def restore(self, path: str, text: str | None) -> None:
         """Make the file hold the text, or not exist."""
-        self.version += 1
+        self.changed.append(path)
         if text is not None:
             self._put(path, text)
         elif file := self.files.pop(path, None):

@@ -10,7 +10,7 @@ from callsheet.core.paths import clean_glob
 from callsheet.core.records import Json, JsonObject, Record
 from callsheet.core.spelling import suggest
 from callsheet.engine.fold import fold, replay
-from callsheet.engine.state import RunState, checkpoint_id
+from callsheet.engine.state import checkpoint_id
 from callsheet.workspace.diffs import exact_diff
 
 _NODE_ENDINGS = (
@@ -47,13 +47,16 @@ class Diff(Record, frozen=True, omit_defaults=False):
 
 def checkpoints_of(events: Sequence[Event]) -> list[Checkpoint]:
     state, found = replay(events[:1]), []
-    earlier = _versions(state)
+    workspace, since = state.workspace, 0
+    existed = set(workspace.files)
     for event in events[1:]:
         fold(state, event)
         if isinstance(fact := event.fact, facts.CheckpointCreated):
-            now = _versions(state)
-            paths = sorted({path for path, _ in now.items() ^ earlier.items()})
-            node, earlier = fact.node_id or None, now
+            changed = set(workspace.changed[since:])
+            paths = sorted(path for path in changed if path in workspace.files or path in existed)
+            existed -= changed
+            existed |= {path for path in paths if path in workspace.files}
+            node, since = fact.node_id or None, workspace.version
             found.append(Checkpoint(fact.checkpoint_id, event.seq, event.timestamp, node, paths))
     return found
 
@@ -119,10 +122,6 @@ def _position(events: Sequence[Event], point: str, side: str) -> int:
 
 def _without_passes(key: str) -> str:
     return "/".join(part.partition("#")[0] for part in key.split("/"))
-
-
-def _versions(state: RunState) -> dict[str, int]:
-    return {path: file.version for path, file in state.workspace.files.items()}
 
 
 def _under(spelt: str, paths: Sequence[str]) -> list[str]:
