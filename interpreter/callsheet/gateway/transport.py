@@ -1,4 +1,4 @@
-"""HTTP for every format. Only this module imports httpx, and none of its errors leaves it.
+"""HTTP for every format. No error of httpx or httpcore leaves this module.
 
 An httpx pool scans all its connections for each request, which is quadratic in a crowd. So requests
 go straight to the connections of httpcore, which httpx is built on, and idle ones wait on a stack.
@@ -21,6 +21,7 @@ from callsheet.core.errors import ModelError
 from callsheet.core.model import Usage
 from callsheet.gateway.failures import turned_away
 from callsheet.gateway.settings import Timeouts
+from callsheet.gateway.sockets import Sockets
 from callsheet.gateway.wire import Access, ReplyReader
 
 # httpx loads its own command line if it finds click and rich, which is most of its import time.
@@ -165,6 +166,7 @@ class Endpoint:
                 tls_context(self._url.scheme),
                 _core_proxy(self._proxy) if self._proxy else None,
                 keepalive_expiry=_KEEP_ALIVE_SECONDS,
+                network_backend=Sockets(),
             ).create_connection(self._target.origin)
         except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
             raise unusable(error) from None
