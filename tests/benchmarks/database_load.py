@@ -75,7 +75,10 @@ async def main(url, stage):
     for at_once in (1, 20):
         short, long = [await load(url, stage, rounds, at_once) for rounds in (1, 6)]
         more = [(b - a) / 5 for a, b in zip(short, long, strict=True)]
-        for name, row in (("A run of one round, in a new chat", short), ("Each further round", more)):
+        for name, row in (
+            ("A run of one round, in a new chat", short),
+            ("Each further round", more),
+        ):
             print("| {} | {} | {:.0f} | {:.1f} | {:,.0f} bytes |".format(name, at_once, *row))
     print("\n| Messages of 1 kB | A search that finds nothing |\n| --- | --- |")
     for length in (2000, 20_000):

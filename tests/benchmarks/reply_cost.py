@@ -55,6 +55,8 @@ class Job:
     loop: dict
     turn: Callable[[int], tuple[str, list, list, list]]
     """The reply, and what the model says in the plan, the plain loop and the lean loop."""
+    inputs_of_steps: int
+    """How many of the plan's texts a later step has to read."""
 
 
 def tavern_turn(number):
@@ -99,6 +101,7 @@ JOBS = [
             ENDING,
         ),
         tavern_turn,
+        1,
     ),
     Job(
         "outline, draft, revise",
@@ -111,6 +114,7 @@ JOBS = [
             ENDING,
         ),
         drafts_turn,
+        2,
     ),
 ]
 
@@ -151,6 +155,15 @@ async def costs(model, job, document, way):
     return {"new": turns[0], "under way": tuple(sum(each) / TURNS for each in later)}
 
 
+def new_text(job):
+    """Tokens that no cache can hold: the last reply, the message, and what steps hand on."""
+    chars = 0
+    for number in range(EARLIER_TURNS, EARLIER_TURNS + TURNS):
+        handed_on = job.turn(number)[1][: job.inputs_of_steps]
+        chars += len("".join([job.turn(number - 1)[0], prose(number, 10, 40), *handed_on]))
+    return chars / 4 / TURNS
+
+
 async def main():
     model, has_missed = ScriptedModel(), False
     print("| Steps | Chat | Measure | Plan | Plain loop | Lean loop | Plan / plain | Target |")
@@ -168,6 +181,9 @@ async def main():
                     f"| {plan / plain:.2f} | {TARGET}: {'met' if is_met else 'missed'} |"
                 )
     model.close()
+    print("\n| Steps | New text that a turn's prompts must hold, in tokens |\n| --- | ---: |")
+    for job in JOBS:
+        print(f"| {job.name} | {new_text(job):,.0f} |")
     return int(has_missed)
 
 

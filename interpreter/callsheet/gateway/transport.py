@@ -1,4 +1,4 @@
-"""HTTP for every format. No error of httpx or httpcore leaves this module.
+"""HTTP for every format. Only this module imports httpx, and none of its errors leaves it.
 
 An httpx pool scans all its connections for each request, which is quadratic in a crowd. So requests
 go straight to the connections of httpcore, which httpx is built on, and idle ones wait on a stack.
@@ -7,7 +7,6 @@ That also leaves out redirects, cookies and `.netrc`.
 
 import asyncio
 import ssl
-import sys
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cache, partial
@@ -15,22 +14,15 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpcore
+import httpx
+from httpx_sse import EventSource
 
 from callsheet.core import limits
 from callsheet.core.errors import ModelError
 from callsheet.core.model import Usage
 from callsheet.gateway.failures import turned_away
 from callsheet.gateway.settings import Timeouts
-from callsheet.gateway.sockets import Sockets
 from callsheet.gateway.wire import Access, ReplyReader
-
-# httpx loads its own command line if it finds click and rich, which is most of its import time.
-_command_line = sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx  # noqa: E402
-from httpx_sse import EventSource  # noqa: E402
-
-if _command_line is None:
-    del sys.modules["httpx._main"]
 
 USER_AGENT = "callsheet"
 _HEADERS = {
@@ -166,7 +158,6 @@ class Endpoint:
                 tls_context(self._url.scheme),
                 _core_proxy(self._proxy) if self._proxy else None,
                 keepalive_expiry=_KEEP_ALIVE_SECONDS,
-                network_backend=Sockets(),
             ).create_connection(self._target.origin)
         except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
             raise unusable(error) from None
