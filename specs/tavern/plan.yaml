@@ -1,4 +1,4 @@
-# One turn at the inn: write the reply, give it a title, and keep the title for later turns.
+# One turn at the inn: write the reply, give it a title, and add the title to the chat's list.
 kind: Plan
 id: tavern
 profileId: innkeeper

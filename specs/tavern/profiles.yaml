@@ -10,7 +10,6 @@ context:
   components:
     - {type: AgentInstructions}
     - {type: CharacterInstructions}
-    - {type: WorkspaceFile, path: persist/scenes.md, budget: 2000}
     # A small model follows examples far better than it follows instructions.
     - {type: Text, text: The first three exchanges only show her voice. The story starts after them.}
     - {type: Text, role: user, text: Is the ferry running tonight?}
@@ -31,7 +30,8 @@ context:
       text: >-
         Maren nods at the puddle on her floor. "You're soaked, traveller. Let's get you dry. Hang
         your things by the hearth, and I'll get you a bowl of eel stew."
-    - {type: ChatHistory, last: 20}
+    # Nothing before the chat changes, and a budget trims it in blocks, so providers can cache it.
+    - {type: ChatHistory, budget: 2000}
 ---
 # Sees nothing but its node's prompt, which keeps the call short.
 kind: Profile

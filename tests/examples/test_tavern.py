@@ -18,7 +18,7 @@ async def test_a_turn_is_committed_and_the_next_one_remembers_it(stage, model):
 
     options = {"chat": "inn", "message": "A room?", "inputs": {"length": 120}}
     second = await stage.play(TAVERN, WELCOME, {"title": "Two coppers"}, **options)
-    assert "A wet guest" in text_of(model.requests[2])
+    assert WELCOME in text_of(model.requests[2])
     assert "about 120 words" in text_of(model.requests[2]).lower()
     assert second.files["persist/scenes.md"] == "1. A wet guest\n2. Two coppers\n"
 
