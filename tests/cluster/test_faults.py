@@ -106,4 +106,7 @@ async def test_no_run_is_lost_and_no_reply_is_committed_twice(cluster, stage, mo
     for worker in (frozen, steady):
         worker.terminate()
         assert await asyncio.to_thread(worker.wait) == 0, worker.said
-        assert "Traceback" not in worker.said
+        # Frozen within a workflow task, Temporal's SDK logs a traceback of its own for a deadlock.
+        assert worker.said.count("Traceback") <= worker.said.count("raise deadlock_exc"), (
+            worker.said
+        )

@@ -7,10 +7,11 @@ out, so the engine never merges or infers. Expressions and templates stay as che
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import ConfigDict, Field
 
+from callsheet.compiler.reach import Reach, reach_from
 from callsheet.core.chat import Speaker
 from callsheet.core.paths import READ_ONLY_ROOTS, glob_matches, root_of
 from callsheet.core.records import JsonObject
@@ -118,18 +119,6 @@ class Profile(Compiled):
             HANDOFF: handoff,
         }
         return {tool: ids for tool, ids in lists.items() if ids and self.tools.permits(tool)}
-
-
-class Reach(NamedTuple):
-    """The profiles that could come to work on a node, besides its own."""
-
-    successors: tuple[str, ...]
-    """By any number of switches and handoffs."""
-    subagents: tuple[str, ...]
-
-    @property
-    def everyone(self) -> tuple[str, ...]:
-        return self.successors + self.subagents
 
 
 class BaseNode(Compiled):
@@ -357,17 +346,7 @@ class CompiledPlan(Compiled):
         """Where a model can get to from that profile, with those tools to start with."""
         key = profile_id, frozenset(tools)
         if key not in self._reaches:
-            steering = self.profiles[profile_id].steering
-            waiting = [{tool: ids for tool, ids in steering.items() if tool in key[1]}]
-            successors: dict[str, None] = {}
-            subagents: dict[str, None] = {}
-            for lists in waiting:
-                subagents |= dict.fromkeys(lists.get(DELEGATE, ()))
-                for id in (*lists.get(SWITCH, ()), *lists.get(HANDOFF, ())):
-                    if id not in successors:
-                        successors[id] = None
-                        waiting.append(self.profiles[id].steering)
-            self._reaches[key] = Reach(tuple(successors), tuple(subagents))
+            self._reaches[key] = reach_from(*key, lambda id: self.profiles[id].steering)
         return self._reaches[key]
 
     @cached_property
