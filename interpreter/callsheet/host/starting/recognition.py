@@ -105,18 +105,15 @@ class Recogniser:
     async def _identify(self, said: Sequence[_Said]) -> None:
         """Oldest first, since a reply's parent tells it from others with the same words."""
         marks_of = await self._marks_of({each.message.text for each in said if each.is_reply})
-        unknown = (text.partition(": ") for text, marks in marks_of.items() if not marks)
-        unnamed = {text for name, colon, text in unknown if colon and len(name) <= _NAME_CHARS}
+        unnamed = {_split_name(text)[1] for text, marks in marks_of.items() if not marks}
         marks_of |= await self._marks_of(unnamed - marks_of.keys())
         previous: list[Mark] = []
         for index, each in enumerate(said):
             if not each.is_reply:
                 continue
             if not (by_parent := marks_of[each.message.text]):
-                name, colon, text = each.message.text.partition(": ")
-                if not colon or len(name) > _NAME_CHARS:
-                    continue
-                by_parent, each.name = marks_of[text], name + colon
+                each.name, text = _split_name(each.message.text)
+                by_parent = marks_of[text]
             each.is_known = bool(by_parent)
             before = said[max(index - _HEARD_MESSAGES, 0) : index]
             children = (mark for p in previous for mark in by_parent.get(p.reply_id, ()))
@@ -180,6 +177,12 @@ class Recogniser:
             return  # It has been pruned.
         if run.status in ("waiting", "interrupted"):
             raise run.unsettled("The last reply")
+
+
+def _split_name(text: str) -> tuple[str, str]:
+    """The `Name: ` that it begins with, if any, and the rest."""
+    name, colon, rest = text.partition(": ")
+    return (name + colon, rest) if colon and len(name) <= _NAME_CHARS else ("", text)
 
 
 def _follows(heard: frozenset[int], before: Sequence[_Said]) -> bool:
